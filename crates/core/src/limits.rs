@@ -1,0 +1,16 @@
+//! The sizes past which input is refused. Each is checked before the memory is taken.
+
+/// Bytes in one JSON record: room for a 16 MiB body in base64 and everything around it.
+pub const RECORD_BYTES: usize = 32 << 20;
+/// Arrays and objects inside one another in a record.
+pub const RECORD_DEPTH: usize = 64;
+/// JSON values in one record. Bodies are single strings, so honest records hold a few hundred.
+pub const RECORD_VALUES: usize = 50_000;
+/// Bytes in the value of one x402 header, or in one compact JWS.
+pub const HEADER_BYTES: usize = 64 << 10;
+/// Bytes of a body that is buffered or decompressed, unless a caller sets another cap.
+pub const BODY_BYTES: usize = 16 << 20;
+/// JSON values in a body that is hashed in canonical form.
+pub const JCS_VALUES: usize = 1_000_000;
+/// Offers in one challenge whose signatures are checked.
+pub const OFFERS_CHECKED: usize = 16;

@@ -1,0 +1,73 @@
+//! Why a body may not match its hash. A cause is named only when undoing it gives the signed hash.
+
+use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
+
+use crate::{ResponseHash, coding, jcs, limits};
+
+type Undo = fn(&[u8]) -> Option<Vec<u8>>;
+
+const ADDED_NEWLINE: &str =
+    "a trailing newline was added to it; save it with `curl -o`, not through an editor or `echo`";
+const LOST_NEWLINE: &str =
+    "it lost its trailing newline; save it with `curl -o`, not through `$(…)`";
+const COMPRESSED: &str = "it is still compressed; save it with `curl --compressed`";
+const RESERIALISED: &str = "its JSON was re-serialised; keep the bytes as they arrived";
+
+const CAUSES: &[(Undo, &str)] = &[
+    (|body| Some(body.strip_suffix(b"\n")?.to_vec()), ADDED_NEWLINE),
+    (|body| Some(body.strip_suffix(b"\r\n")?.to_vec()), ADDED_NEWLINE),
+    (|body| Some([body, b"\n"].concat()), LOST_NEWLINE),
+    (|body| Some([body, b"\r\n"].concat()), LOST_NEWLINE),
+    (|body| replace(body, "\r\n", "\n"), "its line ends were changed to CRLF; save it as binary"),
+    (
+        |body| replace(body.strip_suffix(b"\r\n")?, "\r\n", "\n"),
+        "its line ends were changed to CRLF and a newline was added; save it as binary",
+    ),
+    (
+        |body| replace(body, "\n", "\r\n"),
+        "its CRLF line ends were changed to LF; save it as binary",
+    ),
+    (
+        |body| Some(body.strip_prefix("\u{feff}".as_bytes())?.to_vec()),
+        "a byte-order mark was added to it; save it as binary",
+    ),
+    (|body| decompress("gzip", body), COMPRESSED),
+    (|body| decompress("deflate", body), COMPRESSED),
+    (|body| decompress("zstd", body), COMPRESSED),
+    (|body| decompress("br", body), COMPRESSED),
+    (|body| rewrite(body, CompactFormatter, ""), RESERIALISED),
+    (|body| rewrite(body, CompactFormatter, "\n"), RESERIALISED),
+    (|body| rewrite(body, PrettyFormatter::new(), ""), RESERIALISED),
+    (|body| rewrite(body, PrettyFormatter::new(), "\n"), RESERIALISED),
+    (|body| jcs::canonicalize(body).ok(), RESERIALISED),
+];
+
+pub(super) fn likely_cause(signed: ResponseHash, body: &[u8]) -> Option<&'static str> {
+    let undone = |undo: &Undo| {
+        undo(body)
+            .is_some_and(|original| ResponseHash::under(signed.encoding, &original) == Ok(signed))
+    };
+    CAUSES.iter().find(|(undo, _)| undone(undo)).map(|(_, cause)| *cause)
+}
+
+fn replace(body: &[u8], from: &str, to: &str) -> Option<Vec<u8>> {
+    Some(std::str::from_utf8(body).ok()?.replace(from, to).into_bytes())
+}
+
+fn decompress(coding: &str, body: &[u8]) -> Option<Vec<u8>> {
+    coding::decode(coding, body, limits::BODY_BYTES).ok().map(Into::into)
+}
+
+/// The same JSON, members in the same order, in another layout.
+fn rewrite(body: &[u8], formatter: impl Formatter, end: &str) -> Option<Vec<u8>> {
+    // Indenting multiplies deeply nested input, so the output has a fixed room.
+    let mut room = vec![0; body.len().saturating_mul(8).min(limits::BODY_BYTES) + end.len()];
+    let mut writer = std::io::Cursor::new(room.as_mut_slice());
+    let mut serializer = serde_json::Serializer::with_formatter(&mut writer, formatter);
+    serde_transcode::transcode(&mut serde_json::Deserializer::from_slice(body), &mut serializer)
+        .ok()?;
+    let written = usize::try_from(writer.position()).ok()?;
+    room.truncate(written);
+    room.extend_from_slice(end.as_bytes());
+    Some(room)
+}

@@ -1,0 +1,245 @@
+//! The `authorization` and `payment` checks: did the payer sign this, and is it what the receipt names?
+
+use std::fmt::Display;
+
+use super::Verifier;
+use crate::text::Quoted;
+use crate::{
+    Account, AuthorizationMethod, Authorized, BoundReceipt, Check, Claims, Code, Digest, Held,
+    OnChain, Payment, StockReceipt,
+};
+
+const NO_PAYMENT: &str =
+    "the payment is not held; give the header that the buyer sent with --payment";
+
+/// The attempt that the receipt names, or else the last one.
+pub(super) fn matching_attempt(held: &Held<'_>, claims: Option<&Claims>) -> Option<Authorized> {
+    let authorize = |payment: &Payment| payment.authorized(held.challenge);
+    let is_named = |attempt: &Authorized| match claims {
+        Some(Claims::Bound(receipt)) => names(receipt, attempt),
+        Some(Claims::Draft3827(_, signed)) => {
+            held.authorization_salt().and_then(|salt| commitment(attempt, salt)) == Some(*signed)
+        }
+        _ => false,
+    };
+    let last = held.payment.map(authorize);
+    if last.as_ref().is_some_and(is_named) {
+        return last;
+    }
+    held.other_attempts.iter().map(authorize).find(is_named).or(last)
+}
+
+impl Verifier {
+    pub(super) fn check_authorization(
+        &self,
+        authorized: Option<&Authorized>,
+        chain: Option<&OnChain>,
+    ) -> Check {
+        let Some(authorized) = authorized else {
+            return Check::unproven(Code::NotSupplied, NO_PAYMENT);
+        };
+        let Some(payer) = authorized.payer else {
+            return Check::unproven(
+                Code::Unsupported,
+                "the payment is opaque, so its signature cannot be checked here",
+            );
+        };
+        if authorized
+            .is_signed_by_payer_with(|signature, digest| self.signatures.recover(signature, digest))
+        {
+            return Check::pass("the payment's signature recovers to its payer");
+        }
+        match chain {
+            Some(OnChain::Spent(spend))
+                if authorized.pay_to.as_ref() == Some(&spend.pay_to)
+                    && authorized.amount == Some(spend.amount) =>
+            {
+                Check::pass("the token accepted this nonce for this payee and amount")
+            }
+            _ if authorized.hash.is_none() => Check::unproven(Code::UnknownToken, UNKNOWN_TOKEN),
+            _ => Check::unproven(
+                Code::NotRecovered,
+                format!(
+                    "the signature does not recover to {payer}; a contract wallet looks like this offline, so ask the chain with --rpc"
+                ),
+            ),
+        }
+    }
+}
+
+const UNKNOWN_TOKEN: &str = "the payment does not show its token's EIP-712 domain; use evidence that includes the challenge";
+
+pub(super) fn check_payment(
+    claims: &Claims,
+    authorized: Option<&Authorized>,
+    held: &Held<'_>,
+    chain: Option<&OnChain>,
+) -> Check {
+    let Some(receipt) = claims.receipt() else {
+        return Check::unproven(Code::NotBound, "an offer names no payment");
+    };
+    let Some(paid) = authorized else {
+        return match claims {
+            Claims::Bound(_) | Claims::Draft3827(..) => {
+                Check::unproven(Code::NotSupplied, NO_PAYMENT)
+            }
+            _ => Check::unproven(Code::NotBound, "this kind of receipt names no nonce or amount"),
+        };
+    };
+    if let Some(payer) = paid.payer.map(Account::from).filter(|payer| *payer != receipt.payer) {
+        return Check::fail(
+            Code::OtherPayment,
+            format!("the receipt is for payer {}, but this payment is from {payer}", receipt.payer),
+        );
+    }
+    let outcome = match claims {
+        Claims::Bound(receipt) => bound(receipt, paid, held),
+        Claims::Draft3827(_, signed) => committed(receipt, *signed, paid, held),
+        _ => unbound(receipt, paid, held, chain),
+    };
+    outcome.unwrap_or_else(|check| check)
+}
+
+fn names(receipt: &BoundReceipt, paid: &Authorized) -> bool {
+    receipt.nonce == paid.nonce
+        && (paid.nonce.is_some() || paid.hash == Some(receipt.authorization_hash))
+}
+
+fn bound(receipt: &BoundReceipt, paid: &Authorized, held: &Held<'_>) -> Result<Check, Check> {
+    let (named, this) = (receipt.payment_id().nonce, paid.id().nonce);
+    if !names(receipt, paid) {
+        return Err(other_payment(
+            held,
+            format!("the receipt is for nonce {named}, but this payment's is {this}"),
+        ));
+    }
+    same("network", &receipt.stock.network, &paid.network)?;
+    same("authorization method", &receipt.authorization_method, &paid.method)?;
+    if receipt.scheme != paid.scheme {
+        return Err(mismatch("scheme", Quoted(&receipt.scheme), Quoted(&paid.scheme)));
+    }
+    let unknown = || Check::unproven(Code::UnknownToken, UNKNOWN_TOKEN);
+    same("payee", &receipt.pay_to, paid.pay_to.as_ref().ok_or_else(unknown)?)?;
+    let amount = paid.amount.ok_or_else(unknown)?;
+    if receipt.amount > amount || (receipt.amount < amount && !paid.is_cap) {
+        return Err(mismatch("amount", receipt.amount, amount));
+    }
+    let digest = paid.hash.ok_or_else(unknown);
+    (same("asset", &receipt.asset, paid.asset.as_ref().ok_or_else(unknown)?))
+        .and_then(|()| same("authorization hash", &receipt.authorization_hash, &digest?))
+        .map_err(|check| if paid.asset_is_guess() { unknown() } else { check })?;
+    let label = if paid.nonce.is_some() { "nonce" } else { "payload hash" };
+    Ok(Check::pass(format!(
+        "the receipt names this authorization: {label} {this}, {}",
+        receipt.money()
+    )))
+}
+
+/// Draft 3827: `SHA-256(tag 00 method 00 asset from nonce salt)`.
+fn commitment(paid: &Authorized, salt: Digest) -> Option<Digest> {
+    let (asset, payer, nonce) = (paid.asset.as_ref()?.evm()?, paid.payer?, paid.nonce?);
+    let parts = [
+        b"x402-receipt-authorization/0\0eip3009\0",
+        asset.as_slice(),
+        payer.as_slice(),
+        &nonce.0,
+        &salt.0,
+    ];
+    (paid.method == AuthorizationMethod::Eip3009).then(|| Digest::sha256_of_parts(&parts))
+}
+
+fn committed(
+    receipt: &StockReceipt,
+    signed: Digest,
+    paid: &Authorized,
+    held: &Held<'_>,
+) -> Result<Check, Check> {
+    same("network", &receipt.network, &paid.network)?;
+    let no_salt =
+        "the draft receipt's `authorizationSalt` is not held; use the whole settlement response";
+    let salt =
+        held.authorization_salt().ok_or_else(|| Check::unproven(Code::NotSupplied, no_salt))?;
+    if commitment(paid, salt) == Some(signed) {
+        Ok(Check::pass(format!(
+            "the draft receipt commits to nonce {}; it names no amount or payee",
+            paid.id().nonce
+        )))
+    } else if paid.asset_is_guess() {
+        Err(Check::unproven(Code::UnknownToken, UNKNOWN_TOKEN))
+    } else {
+        Err(other_payment(
+            held,
+            format!(
+                "the commitment {signed} does not open to this payment's nonce {}",
+                paid.id().nonce
+            ),
+        ))
+    }
+}
+
+/// A receipt with no nonce can still be tied to a payment through the transaction that it names.
+fn unbound(
+    receipt: &StockReceipt,
+    paid: &Authorized,
+    held: &Held<'_>,
+    chain: Option<&OnChain>,
+) -> Result<Check, Check> {
+    same("network", &receipt.network, &paid.network)?;
+    let not_bound = |message| Check::unproven(Code::NotBound, message);
+    let Some(named) = &receipt.transaction else {
+        return Err(not_bound(
+            "this kind of receipt names no nonce or amount, so it fits any payment by this payer"
+                .into(),
+        ));
+    };
+    let Some(OnChain::Spent(spend)) = chain else {
+        return Err(not_bound(format!(
+            "the receipt names only transaction {named}; --rpc or --chain can show which payment that holds"
+        )));
+    };
+    if spend.transaction != *named {
+        return Err(other_payment(
+            held,
+            format!(
+                "the receipt names transaction {named}, but this payment is in {}",
+                spend.transaction
+            ),
+        ));
+    }
+    match spend.payments_of_payer {
+        1 if paid.pay_to.as_ref() == Some(&spend.pay_to) && paid.amount == Some(spend.amount) => {
+            Ok(Check::pass(format!(
+                "the receipt names transaction {named}, whose only payment by this payer is this one"
+            )))
+        }
+        1 => Err(not_bound(format!("transaction {named} spent this nonce on other terms"))),
+        count => Err(not_bound(format!(
+            "the receipt names transaction {named}, which holds {count} payments by this payer"
+        ))),
+    }
+}
+
+/// The mark of a replay is not signed, so it can soften a failure but never make a pass.
+fn other_payment(held: &Held<'_>, difference: String) -> Check {
+    if held.is_replay() {
+        Check::unproven(
+            Code::Replayed,
+            format!(
+                "{difference}; the answer is marked as a replay, so check it against the first payment"
+            ),
+        )
+    } else {
+        Check::fail(Code::OtherPayment, difference)
+    }
+}
+
+fn same<T: PartialEq + Display>(what: &str, in_receipt: &T, in_payment: &T) -> Result<(), Check> {
+    if in_receipt == in_payment { Ok(()) } else { Err(mismatch(what, in_receipt, in_payment)) }
+}
+
+fn mismatch(what: &str, in_receipt: impl Display, in_payment: impl Display) -> Check {
+    Check::fail(
+        Code::TermsMismatch,
+        format!("the receipt's {what} is {in_receipt}, but the payment's is {in_payment}"),
+    )
+}

@@ -1,0 +1,92 @@
+//! The `signature` check: which key, if any, signed this?
+
+use super::Verifier;
+use crate::signed::{Jws, Opened, Proof};
+use crate::text::Quoted;
+use crate::{Check, Code, KeyId, OpenError, Origin};
+
+pub(super) fn unopened(error: OpenError) -> Check {
+    match error {
+        OpenError::Malformed(cause) => {
+            Check::fail(Code::Malformed, format!("{cause}; ask the seller for a sound receipt"))
+        }
+        OpenError::Unsupported(cause) => Check::unproven(Code::Unsupported, cause),
+    }
+}
+
+impl Verifier {
+    /// The key under which the signature holds, or the check that says why there is none.
+    pub(super) fn find_signer(
+        &self,
+        opened: &Opened<'_>,
+        origin: Option<&Origin>,
+    ) -> Result<KeyId, Check> {
+        match &opened.proof {
+            Proof::Eip712 { digest, signature } => {
+                let address = self.signatures.recover(signature, *digest);
+                address.map(KeyId::from).ok_or_else(|| {
+                    Check::fail(Code::BadSignature, "the signature recovers to no key")
+                })
+            }
+            Proof::Jws(jws) => match &jws.header.key {
+                Some(key) if self.holds(key, jws) => Ok(key.clone()),
+                Some(key) => Err(does_not_hold(key)),
+                None => self.find_named_key(jws, origin),
+            },
+        }
+    }
+
+    /// A `kid` such as `did:web:…#key-1` is a label, which a seller may move to a new key. So
+    /// each key that we hold is tried, and nothing is ever fetched.
+    fn find_named_key(&self, jws: &Jws<'_>, origin: Option<&Origin>) -> Result<KeyId, Check> {
+        let (algorithm, kid) = (jws.header.algorithm, &jws.header.kid);
+        let listed = || {
+            origin
+                .into_iter()
+                .flat_map(|origin| self.trust.file.speaking_for(origin))
+                .flat_map(|listed| listed.keys.iter().rev())
+        };
+        let labelled =
+            listed().filter(|trusted| trusted.kids.contains(kid)).map(|trusted| &trusted.key);
+        let expected = self.trust.pinned.iter().chain(labelled).filter(|key| key.suits(algorithm));
+        let others =
+            listed().filter(|trusted| !trusted.kids.contains(kid)).map(|trusted| &trusted.key);
+        if let Some(key) = expected
+            .clone()
+            .chain(others.filter(|key| key.suits(algorithm)))
+            .find(|key| self.holds(key, jws))
+        {
+            return Ok(key.clone());
+        }
+        Err(expected.clone().next().map(does_not_hold).unwrap_or_else(|| {
+            let origin = origin.map_or("ORIGIN", Origin::as_str);
+            let next_step =
+                format!("run `receipt trust add {origin}`, or give the key with --signer");
+            Check::unproven(
+                Code::UnknownKey,
+                format!("no key is held for {}; {next_step}", Quoted(kid)),
+            )
+        }))
+    }
+
+    fn holds(&self, key: &KeyId, jws: &Jws<'_>) -> bool {
+        self.signatures.verify(key, jws.signed_bytes, &jws.signature)
+    }
+}
+
+fn does_not_hold(key: &KeyId) -> Check {
+    Check::fail(
+        Code::BadSignature,
+        format!(
+            "the signature does not hold under {key}: the content was changed, or another key signed it"
+        ),
+    )
+}
+
+pub(super) fn passed(opened: &Opened<'_>) -> Check {
+    let format = match &opened.proof {
+        Proof::Eip712 { .. } => "EIP-712",
+        Proof::Jws(jws) => jws.header.algorithm.jws_name().unwrap_or_default(),
+    };
+    Check::pass([opened.claims.kind().title(), " with a sound ", format, " signature"].concat())
+}

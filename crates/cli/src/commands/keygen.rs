@@ -1,0 +1,8 @@
+//! `receipt keygen`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("this build has no `receipt keygen`")
+}

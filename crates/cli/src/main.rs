@@ -1,0 +1,55 @@
+//! The `receipt` command.
+
+mod commands;
+mod files;
+mod flags;
+mod terminal;
+
+use std::io::{self, Write as _};
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use clap::Parser;
+use x402_receipt::Timestamp;
+
+// Verifying is mostly small allocations, once the signatures are set aside.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The exit code of bad usage and unreadable input, in every command.
+const UNREADABLE: u8 = 2;
+
+/// Receipts for x402 that show which payment bought which answer.
+#[derive(Debug, Parser)]
+#[command(
+    name = "receipt",
+    version,
+    max_term_width = 100,
+    after_help = "Start with `receipt demo`."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        // `| head` closes the pipe on purpose. The work is still unfinished, so it is no success.
+        let pipe_closed = error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe);
+        if !pipe_closed {
+            let _ = writeln!(anstream::stderr(), "{}", terminal::error_line(&error));
+        }
+        ExitCode::from(UNREADABLE)
+    })
+}
+
+fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+/// A runtime on this thread alone, which starts in microseconds.
+fn small_runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}

@@ -52,6 +52,9 @@ fn decode_once(coding: &str, mut body: &[u8], most_bytes: usize) -> Result<Vec<u
     match coding.to_ascii_lowercase().as_str() {
         "gzip" | "x-gzip" => drain(&mut flate2::bufread::MultiGzDecoder::new(body))?,
         "deflate" => drain(&mut flate2::bufread::ZlibDecoder::new(body))?,
+        // The library also reads "large window" Brotli, which is no content encoding, and in which
+        // a few bytes fill a gigabyte before the first one comes out.
+        "br" if body.starts_with(&[0x11]) => return Err(io::Error::other("a large window").into()),
         "br" => drain(&mut brotli_decompressor::Decompressor::new(body, 4096))?,
         "zstd" => {
             // RFC 9659 caps the window of this content encoding. A body may hold several frames.
@@ -102,6 +105,18 @@ mod tests {
         let packed = gzip(&[0; 1000]);
         assert_eq!(decode("gzip", &packed, 1000).unwrap().len(), 1000);
         assert!(matches!(decode("gzip", &packed, 999), Err(DecodeError::TooLarge(999))));
+    }
+
+    #[test]
+    fn refuses_a_brotli_window_past_the_standard() {
+        // "plain" behind a header that asks for a window of 2^30 bytes.
+        let packed = hex::decode("111e080002706c61696e03").unwrap();
+        let mut by_library = Vec::new();
+        brotli_decompressor::Decompressor::new(&packed[..], 64)
+            .read_to_end(&mut by_library)
+            .unwrap();
+        assert_eq!(by_library, b"plain");
+        assert!(matches!(decode("br", &packed, 100), Err(DecodeError::Corrupt(_))));
     }
 
     #[test]

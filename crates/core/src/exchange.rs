@@ -109,7 +109,17 @@ impl Request {
 
     /// Its `requestHash`, unless its body is missing or its URL is not one.
     pub fn hash(&self) -> Option<Digest> {
-        Some(Self::hash_of(&self.method, &self.url.parse().ok()?, self.body.hash()?))
+        Some(Self::hash_of(&self.method, &self.http_url()?, self.body.hash()?))
+    }
+
+    /// Its URL as it was sent. A capture may keep a user name and password, which go in a header.
+    pub(crate) fn http_url(&self) -> Option<HttpUrl> {
+        self.url.parse().ok().or_else(|| {
+            let (scheme, rest) = self.url.split_once("://")?;
+            let (user, rest) = rest.split_once('@')?;
+            let is_user = !user.contains(['/', '\\', '?', '#']);
+            is_user.then(|| format!("{scheme}://{rest}").parse().ok())?
+        })
     }
 
     pub(crate) fn read(json: &serde_json::Value) -> Result<Self, ReadError> {

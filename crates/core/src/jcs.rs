@@ -18,11 +18,12 @@ pub enum JcsError {
 
 /// The canonical form of `body`, if that form loses nothing.
 pub fn canonicalize(body: &[u8]) -> Result<Vec<u8>, JcsError> {
-    Ok(to_vec(&parse_exactly(body)?))
+    Ok(to_vec(&exact(Parsed::with_most_values(body, limits::JCS_VALUES)?, body)?))
 }
 
-pub(crate) fn parse_exactly(body: &[u8]) -> Result<serde_json::Value, JcsError> {
-    let value = Parsed::with_most_values(body, limits::JCS_VALUES)?.unambiguous()?;
+/// The value that was `parsed` from `body`, unless parsing lost a key or a digit.
+pub(crate) fn exact(parsed: Parsed, body: &[u8]) -> Result<serde_json::Value, JcsError> {
+    let value = parsed.unambiguous()?;
     if number_literals(body).any(is_inexact_integer) {
         return Err(JcsError::InexactInteger);
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     Account, Amount, AuthorizationMethod, Authorized, BoundReceipt, Digest, HttpUrl, OperationId,
-    Payment, ResponseHash, Settlement, StockReceipt, Terms, Timestamp, Token, TokenDomain,
+    Payment, ResponseHash, Settlement, StockReceipt, Terms, Timestamp, TokenDomain,
 };
 
 /// The facts of one paid call, as the seller saw them.
@@ -123,7 +123,7 @@ fn checked_authorization(payment: &Payment, checked: Checked<'_>) -> Result<Auth
 
     // The digest rests on the domain that the buyer names. Where that is not the one that was
     // checked, only the signature can show that it is the true one.
-    let known = authorized.asset.as_ref().and_then(|asset| Token::find(&authorized.network, asset));
+    let known = authorized.token();
     let named = payment.accepted().and_then(|accepted| accepted.domain.clone());
     let is_eip3009 = authorized.method == AuthorizationMethod::Eip3009;
     let names = |domain: Option<TokenDomain>| !is_eip3009 || named.is_none() || named == domain;

@@ -57,9 +57,9 @@ impl KeyId {
 
     /// A P-256 key from a SEC1 point, compressed or not.
     pub fn p256(point: &[u8]) -> Option<Self> {
-        let compressed = match point.try_into() {
-            Ok(compressed) => compressed,
-            Err(_) => p256::PublicKey::from_sec1_bytes(point)
+        let compressed = match <[u8; 33]>::try_from(point) {
+            Ok(compressed @ [2 | 3, ..]) => compressed,
+            _ => p256::PublicKey::from_sec1_bytes(point)
                 .ok()?
                 .to_sec1_point(true)
                 .as_bytes()

@@ -1,5 +1,7 @@
 //! How an origin publishes its keys: a `did:web` document, or a DNS TXT record.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::members::Members;
@@ -120,14 +122,16 @@ impl DidDocument {
                 .map(|id| if id.starts_with('#') { format!("{found}{id}") } else { id.to_owned() })
         };
         let list = |name| json[name].as_array().map_or(&[][..], Vec::as_slice);
-        let is_in = |name, method: &Value| {
-            list(name).iter().any(|id| id.is_string() && absolute(id) == absolute(&method["id"]))
+        let [asserting, encrypting] = ["assertionMethod", "keyAgreement"]
+            .map(|name| list(name).iter().filter_map(absolute).collect::<HashSet<_>>());
+        let is_in = |ids: &HashSet<String>, method: &Value| {
+            absolute(&method["id"]).is_some_and(|id| ids.contains(&id))
         };
         // Signing a receipt is an assertion. Many sellers name no purposes, or only
         // `authentication`; then every key counts but one for encryption.
         let may_sign = |method: &&Value| match json.get("assertionMethod") {
-            Some(_) => is_in("assertionMethod", method),
-            None => !is_in("keyAgreement", method),
+            Some(_) => is_in(&asserting, method),
+            None => !is_in(&encrypting, method),
         };
         let methods =
             list("verificationMethod").iter().filter(may_sign).chain(list("assertionMethod"));

@@ -55,13 +55,15 @@ pub struct TrustedKey {
 
 crate::value::keywords! {
     /// Where a trusted key came from.
-    KeySource, "manual, did-document or dns" {
+    KeySource, "manual, did-document, dns or revocation" {
         /// A person named it.
         Manual = "manual",
         /// The origin's `/.well-known/did.json`.
         DidDocument = "did-document",
         /// The host's `_controllers` TXT record.
         Dns = "dns",
+        /// It was never trusted here, and is listed only because it was revoked.
+        Revocation = "revocation",
     }
 }
 
@@ -236,7 +238,7 @@ impl TrustFile {
     /// Revokes a key, listed or not: it may be trusted as a payee, or pinned for a run.
     pub fn revoke(&mut self, origin: &Origin, key: KeyId, now: Timestamp) {
         let at = *self.revoked.entry(key.clone()).or_insert(now);
-        self.entry(origin).entry(key, KeySource::Manual, now).revoked_at = Some(at);
+        self.entry(origin).entry(key, KeySource::Revocation, now).revoked_at = Some(at);
     }
 
     fn has_ended(&self, origin: &Origin, key: &KeyId) -> bool {

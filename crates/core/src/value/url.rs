@@ -55,6 +55,7 @@ impl Origin {
 
     /// The URL of a request `target` (path and query) at this origin.
     pub fn join(&self, target: &str) -> HttpUrl {
+        let target = target.split_once('#').map_or(target, |(target, _)| target);
         let slash = if target.starts_with('/') { "" } else { "/" };
         HttpUrl { origin_bytes: self.0.len(), text: [&self.0, slash, target].concat() }
     }
@@ -160,10 +161,7 @@ impl FromStr for HttpUrl {
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let url = split(text)
             .filter(|_| !text.bytes().any(|byte| byte.is_ascii_control()))
-            .and_then(|(scheme, authority, tail)| {
-                let target = tail.split_once('#').map_or(tail, |(target, _)| target);
-                Some(Origin::new(scheme, authority)?.join(target))
-            });
+            .and_then(|(scheme, authority, tail)| Some(Origin::new(scheme, authority)?.join(tail)));
         url.ok_or(expected("an http or https URL with an ASCII host and no user name"))
     }
 }

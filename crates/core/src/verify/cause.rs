@@ -55,7 +55,9 @@ fn replace(body: &[u8], from: &str, to: &str) -> Option<Vec<u8>> {
 }
 
 fn decompress(coding: &str, body: &[u8]) -> Option<Vec<u8>> {
-    coding::decode(coding, body, limits::BODY_BYTES).ok().map(Into::into)
+    // A hint is not worth more work than gzip's best ratio can cause.
+    let most_bytes = body.len().saturating_mul(1032).min(limits::BODY_BYTES);
+    coding::decode(coding, body, most_bytes).ok().map(Into::into)
 }
 
 /// The same JSON, members in the same order, in another layout.

@@ -1,5 +1,6 @@
 //! The one verifier. Each check has a file; this one runs them in order.
 
+mod bundle;
 mod cause;
 mod check;
 mod memo;
@@ -12,6 +13,7 @@ mod settlement;
 mod signature;
 mod signer;
 
+pub use bundle::{Consistency, EvidenceBundle};
 pub use check::{Check, CheckName, Code, Required, Status};
 use memo::Signatures;
 pub use offer::OfferStanding;
@@ -19,7 +21,7 @@ pub use report::{Report, Verdict, Verified};
 use signer::Payee;
 
 use crate::signed::Opened;
-use crate::{Chain, ChainQuery, Claims, Held, HttpUrl, ReadError, Timestamp, Trust};
+use crate::{Chain, ChainQuery, Claims, Held, HttpUrl, ReadError, Request, Timestamp, Trust};
 
 /// How far ahead of our clock a seller's may be.
 const CLOCK_SKEW_SECONDS: u64 = 300;
@@ -102,7 +104,10 @@ impl Verifier {
         let payee = authorized.as_ref().map(|authorized| {
             let known_payer =
                 authorized.payer.is_some_and(|payer| self.trust.payers.contains(&payer));
-            Payee { authorized, vouched: held.vouched || (known_payer && authorization.passed()) }
+            // Anyone can deploy a token that logs a payment from any payer.
+            let credible = || authorized.is_signed_by_payer() || authorized.token().is_some();
+            let by_known_payer = known_payer && authorization.passed() && credible();
+            Payee { authorized, vouched: held.vouched || by_known_payer }
         });
 
         // Claims under a broken signature are nobody's, and must not be seen to agree with anything.
@@ -120,8 +125,7 @@ impl Verifier {
             compare(&|claims| request::check_request(claims, signed_url.as_ref(), held.request));
         let response = compare(&|claims| response::check_response(claims, held.response));
         let time = compare(&|claims| check_time(claims, now));
-        let asked_url =
-            held.challenge.and(held.request).and_then(|request| request.url.parse().ok());
+        let asked_url = held.challenge.and(held.request).and_then(Request::http_url);
         let offer = self.check_offer(
             held.challenge,
             payee,
@@ -155,6 +159,7 @@ impl Verifier {
             signer: key,
             signed: opened.ok().map(|opened| (opened.claims, opened.payload.into_owned())),
             authorized,
+            evidence_bundle: EvidenceBundle::recompute(held),
         }
     }
 }

@@ -12,7 +12,8 @@ use crate::{
 const NO_PAYMENT: &str =
     "the payment is not held; give the header that the buyer sent with --payment";
 
-/// The attempt that the receipt names, or else the last one.
+/// The attempt that the receipt names, or else the last one. A buyer can sign two amounts under
+/// one nonce, so among those the digest decides.
 pub(super) fn matching_attempt(held: &Held<'_>, claims: Option<&Claims>) -> Option<Authorized> {
     let authorize = |payment: &Payment| payment.authorized(held.challenge);
     let is_named = |attempt: &Authorized| match claims {
@@ -22,11 +23,14 @@ pub(super) fn matching_attempt(held: &Held<'_>, claims: Option<&Claims>) -> Opti
         }
         _ => false,
     };
-    let last = held.payment.map(authorize);
-    if last.as_ref().is_some_and(is_named) {
-        return last;
+    if held.other_attempts.is_empty() {
+        return held.payment.map(authorize);
     }
-    held.other_attempts.iter().map(authorize).find(is_named).or(last)
+    let signed_hash = claims.and_then(Claims::bound).map(|receipt| receipt.authorization_hash);
+    let attempts = held.other_attempts.iter().chain(held.payment).map(authorize);
+    attempts.max_by_key(|attempt| {
+        (is_named(attempt), signed_hash.is_some() && attempt.hash == signed_hash)
+    })
 }
 
 impl Verifier {
@@ -67,7 +71,7 @@ impl Verifier {
     }
 }
 
-const UNKNOWN_TOKEN: &str = "the payment does not show its token's EIP-712 domain; use evidence that includes the challenge";
+const UNKNOWN_TOKEN: &str = "the payment does not show its token, or that token's EIP-712 domain; use evidence that includes the challenge";
 
 pub(super) fn check_payment(
     claims: &Claims,
@@ -90,6 +94,13 @@ pub(super) fn check_payment(
         return Check::fail(
             Code::OtherPayment,
             format!("the receipt is for payer {}, but this payment is from {payer}", receipt.payer),
+        );
+    }
+    let networks = [&receipt.network, &paid.network];
+    if let Some(name) = networks.iter().find(|it| !it.is_caip2() && networks[0] != networks[1]) {
+        return Check::unproven(
+            Code::Unsupported,
+            format!("this release does not know which chain the x402 v1 name {name} stands for"),
         );
     }
     let outcome = match claims {
@@ -198,13 +209,14 @@ fn unbound(
         )));
     };
     if spend.transaction != *named {
-        return Err(other_payment(
-            held,
-            format!(
-                "the receipt names transaction {named}, but this payment is in {}",
-                spend.transaction
-            ),
-        ));
+        let difference = format!(
+            "the receipt names transaction {named}, but this payment is in {}",
+            spend.transaction
+        );
+        return Err(match held.other_attempts {
+            [] => other_payment(held, difference),
+            _ => not_bound(format!("{difference}; it may be for one of the other attempts")),
+        });
     }
     match spend.payments_of_payer {
         1 if paid.pay_to.as_ref() == Some(&spend.pay_to) && paid.amount == Some(spend.amount) => {

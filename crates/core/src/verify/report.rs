@@ -3,7 +3,7 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
-use crate::{Authorized, Check, CheckName, Claims, KeyId, Required, Status};
+use crate::{Authorized, Check, CheckName, Claims, EvidenceBundle, KeyId, Required, Status};
 
 crate::value::keywords! {
     /// The outcome for a whole purchase.
@@ -28,6 +28,7 @@ pub struct Report {
     pub(super) signer: Option<KeyId>,
     pub(super) signed: Option<(Claims, Value)>,
     pub(super) authorized: Option<Authorized>,
+    pub(super) evidence_bundle: Option<EvidenceBundle>,
 }
 
 /// Proof that a purchase was verified. There is no way to make one but [`Report::verified`].
@@ -99,6 +100,11 @@ impl Report {
     pub fn authorized(&self) -> Option<&Authorized> {
         self.authorized.as_ref()
     }
+
+    /// Whether the answer agrees with its own unsigned `evidence_bundle`, if it has one.
+    pub fn evidence_bundle(&self) -> Option<&EvidenceBundle> {
+        self.evidence_bundle.as_ref()
+    }
 }
 
 impl Serialize for Report {
@@ -118,6 +124,9 @@ impl Serialize for Report {
         report.serialize_entry("signer", &self.signer.as_ref().map(KeyId::as_str))?;
         report.serialize_entry("kind", &self.unverified_claims().map(Claims::kind))?;
         report.serialize_entry("receipt", &self.signed.as_ref().map(|(_, payload)| payload))?;
+        if let Some(bundle) = &self.evidence_bundle {
+            report.serialize_entry("evidenceBundle", bundle)?;
+        }
         report.end()
     }
 }

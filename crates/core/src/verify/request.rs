@@ -18,14 +18,15 @@ pub(super) fn check_request(
             _ => Check::unproven(Code::NotBound, "it names a URL, but no method or body"),
         };
     };
-    let url = request.url.parse::<HttpUrl>().ok();
+    let url = request.http_url();
     let same_resource = match (claims, signed_url, &url) {
         (Claims::Bound(_), Some(signed), Some(url)) => signed.resource() == url.resource(),
         (_, Some(signed), Some(url)) => signed.same_host_and_path(url),
         _ => claims.resource_url() == request.url,
     };
     if !same_resource {
-        let (signed, asked) = (without_query(claims.resource_url()), without_query(&request.url));
+        let asked = url.as_ref().map_or(request.url.as_str(), HttpUrl::as_str);
+        let (signed, asked) = (without_query(claims.resource_url()), without_query(asked));
         return Check::fail(
             Code::OtherResource,
             format!("it is for {signed}, but the request went to {asked}"),

@@ -1,6 +1,8 @@
 //! The `settlement` check: did the money move?
 
-use crate::{Authorized, ChainQuery, Check, Claims, Code, Held, OnChain, Settlement, Spend};
+use crate::{
+    Amount, Authorized, ChainQuery, Check, Claims, Code, Held, OnChain, Settlement, Spend,
+};
 
 /// The payment to look for: the one held, or else the one that a bound receipt names.
 pub(super) fn query(
@@ -50,6 +52,11 @@ pub(super) fn check_settlement(held: &Held<'_>, query: &ChainQuery, found: &OnCh
             Check::unproven(
                 Code::Replayed,
                 format!("{fact}, as is right for a replay; check the first payment"),
+            )
+        } else if *amount == Amount::ZERO {
+            Check::unproven(
+                Code::Unconfirmed,
+                format!("{fact}, as is right when nothing is charged"),
             )
         } else {
             Check::fail(Code::NotSettled, fact)

@@ -30,7 +30,7 @@ impl Verifier {
             }
             Proof::Jws(jws) => match &jws.header.key {
                 Some(key) if self.holds(key, jws) => Ok(key.clone()),
-                Some(key) => Err(does_not_hold(key)),
+                Some(key) => Err(does_not_hold(key, "")),
                 None => self.find_named_key(jws, origin),
             },
         }
@@ -58,15 +58,15 @@ impl Verifier {
         {
             return Ok(key.clone());
         }
-        Err(expected.clone().next().map(does_not_hold).unwrap_or_else(|| {
-            let origin = origin.map_or("ORIGIN", Origin::as_str);
-            let next_step =
-                format!("run `receipt trust add {origin}`, or give the key with --signer");
-            Check::unproven(
+        let origin = origin.map_or("ORIGIN", Origin::as_str);
+        let next_step = format!("run `receipt trust add {origin}`, or give the key with --signer");
+        Err(match expected.clone().next() {
+            Some(key) => does_not_hold(key, &format!("; if the seller has a new key, {next_step}")),
+            None => Check::unproven(
                 Code::UnknownKey,
                 format!("no key is held for {}; {next_step}", Quoted(kid)),
-            )
-        }))
+            ),
+        })
     }
 
     fn holds(&self, key: &KeyId, jws: &Jws<'_>) -> bool {
@@ -74,11 +74,11 @@ impl Verifier {
     }
 }
 
-fn does_not_hold(key: &KeyId) -> Check {
+fn does_not_hold(key: &KeyId, advice: &str) -> Check {
     Check::fail(
         Code::BadSignature,
         format!(
-            "the signature does not hold under {key}: the content was changed, or another key signed it"
+            "the signature does not hold under {key}: the content was changed, or another key signed it{advice}"
         ),
     )
 }

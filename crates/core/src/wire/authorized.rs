@@ -79,7 +79,7 @@ pub struct Authorized {
 
 impl Authorized {
     pub(super) fn new(payment: &Payment, offered: impl Iterator<Item = Terms>) -> Self {
-        let offered = offered.filter(|terms| {
+        let mut offered = offered.filter(|terms| {
             terms.scheme == payment.scheme() && terms.network == *payment.network()
         });
         let mut this = Self {
@@ -105,7 +105,11 @@ impl Authorized {
             (Authorization::Eip3009(transfer), accepted) => {
                 this.read_transfer(transfer, signature);
                 match accepted {
-                    Some(terms) => this.assume_token(transfer, &terms.asset, terms.domain.as_ref()),
+                    Some(Terms { asset, domain, .. }) => {
+                        let declared = || offered.find(|terms| terms.asset == *asset)?.domain;
+                        let declared = domain.is_none().then(declared).flatten();
+                        this.assume_token(transfer, asset, domain.as_ref().or(declared.as_ref()));
+                    }
                     None => this.find_token(transfer, offered),
                 }
             }
@@ -158,6 +162,11 @@ impl Authorized {
             && self.asset.as_ref() == Some(&terms.asset)
             && self.pay_to.as_ref() == Some(&terms.pay_to)
             && self.amount == Some(terms.amount)
+    }
+
+    /// The token, if it is a known one.
+    pub fn token(&self) -> Option<&'static Token> {
+        Token::find(&self.network, self.asset.as_ref()?)
     }
 
     /// The amount, for display.

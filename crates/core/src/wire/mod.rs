@@ -32,11 +32,13 @@ pub mod extensions {
 
 /// Gives a message the ways in and out that all three share.
 macro_rules! message {
-    ($name:ident) => {
+    ($name:ident $(, $screen:path)?) => {
         impl $name {
             /// Reads the value of its HTTP header.
             pub fn from_header(value: impl AsRef<[u8]>) -> Result<Self, $crate::ReadError> {
-                Self::from_json($crate::header::decode(value.as_ref())?.unambiguous()?)
+                let json = $crate::header::decode(value.as_ref())?.unambiguous()?;
+                $($screen(&json)?;)?
+                Self::from_json(json)
             }
 
             /// The value of its HTTP header.

@@ -1,5 +1,7 @@
 //! The payment: the buyer's signed authorization, and what the buyer says that it is for.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::extensions::{PAYMENT_IDENTIFIER, RECOVERY};
@@ -61,7 +63,23 @@ pub struct Payment {
     authorization: Authorization,
 }
 
-super::message!(Payment);
+super::message!(Payment, refuse_case_twins);
+
+/// Go and .NET match member names without regard to case. Given both `accepted` and `Accepted`, a
+/// seller or facilitator written in them would check one while we signed for the other.
+fn refuse_case_twins(json: &Value) -> Result<(), ReadError> {
+    let mut seen = HashSet::new();
+    for (key, value) in json.as_object().into_iter().flatten() {
+        if !seen.insert(key.to_lowercase().to_uppercase()) {
+            return Err(ReadError::Ambiguous("two keys of the payment differ only in letter case"));
+        }
+        // These are the seller's own, echoed, and no receipt rests on them.
+        if !["extensions", "extra", "outputSchema"].contains(&key.as_str()) {
+            refuse_case_twins(value)?;
+        }
+    }
+    Ok(())
+}
 
 impl Payment {
     /// Reads a payment, refusing one that holds two kinds of authorization.

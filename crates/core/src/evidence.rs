@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 use crate::members::Members;
 use crate::value::keywords;
 use crate::{
-    Authorized, Challenge, Digest, OperationId, Payment, Purchase, ReadError, Request, Response,
-    Settlement, Timestamp, json,
+    Authorized, Body, Challenge, Digest, OperationId, Payment, Purchase, ReadError, Request,
+    Response, Settlement, Timestamp, json, limits,
 };
 
 keywords! {
@@ -141,7 +141,27 @@ impl Evidence {
     }
 
     /// The record as one line of JSON, with no line end.
+    ///
+    /// Where the line would be past [`limits::RECORD_BYTES`], and so could not be read back, a hash
+    /// stands in for the request's body, and then if need be for the answer's.
     pub fn to_line(&self) -> String {
+        let line = self.to_json_text();
+        if line.len() <= limits::RECORD_BYTES {
+            return line;
+        }
+        let mut shorter = self.clone();
+        if let Some(Request { body: body @ Body::Bytes(_), .. }) = &mut shorter.request {
+            *body = body.to_hashed();
+        } else if let Some(Response { body: body @ Body::Bytes(_), .. }) = &mut shorter.response {
+            *body = body.to_hashed();
+        } else {
+            return line;
+        }
+        drop(line);
+        shorter.to_line()
+    }
+
+    fn to_json_text(&self) -> String {
         #[expect(clippy::expect_used, reason = "every key is a string, and memory takes any write")]
         serde_json::to_string(self).expect("evidence serialises")
     }

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use crate::ReadError;
 use crate::json::Parsed;
-use crate::{ReadError, limits};
 
 /// Why a body has no canonical form.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -18,7 +18,7 @@ pub enum JcsError {
 
 /// The canonical form of `body`, if that form loses nothing.
 pub fn canonicalize(body: &[u8]) -> Result<Vec<u8>, JcsError> {
-    Ok(to_vec(&exact(Parsed::with_most_values(body, limits::JCS_VALUES)?, body)?))
+    Ok(to_vec(&exact(Parsed::body(body)?, body)?))
 }
 
 /// The value that was `parsed` from `body`, unless parsing lost a key or a digit.

@@ -16,6 +16,12 @@ pub fn parse(bytes: &[u8]) -> Result<Value, ReadError> {
     Parsed::from_slice(bytes)?.unambiguous()
 }
 
+/// Parses a challenge, a payment or a facilitator's reply, within limits that leave room for the
+/// record around it.
+pub fn parse_message(bytes: &[u8]) -> Result<Value, ReadError> {
+    Parsed::message(bytes)?.unambiguous()
+}
+
 /// A parsed record that remembers a duplicate key, so that a verifier can report it as a verdict.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Parsed {
@@ -28,18 +34,21 @@ pub struct Parsed {
 impl Parsed {
     /// Parses one record within the [`limits`].
     pub fn from_slice(bytes: &[u8]) -> Result<Self, ReadError> {
-        if bytes.len() > limits::RECORD_BYTES {
-            return Err(ReadError::TooLarge {
-                limit: limits::RECORD_BYTES,
-                unit: "bytes in a record",
-            });
-        }
-        Self::with_most_values(bytes, limits::RECORD_VALUES)
+        limits::at_most(bytes, limits::RECORD_BYTES, "bytes in a record")?;
+        Self::within(bytes, limits::RECORD_VALUES, limits::RECORD_DEPTH)
     }
 
-    pub(crate) fn with_most_values(bytes: &[u8], most_values: usize) -> Result<Self, ReadError> {
-        let mut reader =
-            Reader { most_values, values: 0, depth: 0, duplicate_key: None, excess: None };
+    pub(crate) fn message(bytes: &[u8]) -> Result<Self, ReadError> {
+        limits::at_most(bytes, limits::MESSAGE_BYTES, "bytes in a message")?;
+        Self::within(bytes, limits::MESSAGE_VALUES, limits::MESSAGE_DEPTH)
+    }
+
+    pub(crate) fn body(bytes: &[u8]) -> Result<Self, ReadError> {
+        Self::within(bytes, limits::JCS_VALUES, limits::RECORD_DEPTH)
+    }
+
+    fn within(bytes: &[u8], most_values: usize, most_depth: usize) -> Result<Self, ReadError> {
+        let mut reader = Reader { most_values, most_depth, ..Reader::default() };
         // Checking UTF-8 once is faster than letting the parser check each string.
         let value = match std::str::from_utf8(bytes) {
             Ok(text) => reader.read(serde_json::Deserializer::from_str(text)),
@@ -63,8 +72,10 @@ fn not_json(error: &serde_json::Error) -> ReadError {
     ReadError::NotJson { cause, line: error.line(), column: error.column() }
 }
 
+#[derive(Default)]
 struct Reader {
     most_values: usize,
+    most_depth: usize,
     values: usize,
     depth: usize,
     duplicate_key: Option<String>,
@@ -86,8 +97,8 @@ impl Reader {
 
     fn descend<E: de::Error>(&mut self) -> Result<(), E> {
         self.depth += 1;
-        if self.depth > limits::RECORD_DEPTH {
-            return Err(self.refuse(limits::RECORD_DEPTH, "levels of nesting"));
+        if self.depth > self.most_depth {
+            return Err(self.refuse(self.most_depth, "levels of nesting"));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::members::Members;
 use crate::text::Quoted;
-use crate::{Algorithm, BoundReceipt, KeyId, OpenError, ReadError, jcs, json, limits};
+use crate::{Algorithm, BoundReceipt, KeyId, OpenError, jcs, json, limits};
 
 /// A JWS taken apart. The signature covers the bytes received, never a re-encoding.
 pub(crate) struct Jws<'a> {
@@ -30,13 +30,7 @@ pub(crate) struct Header {
 impl<'a> Jws<'a> {
     /// The JWS and its payload.
     pub(super) fn read(compact: &'a str) -> Result<(Self, Value), OpenError> {
-        if compact.len() > limits::HEADER_BYTES {
-            return Err(ReadError::TooLarge {
-                limit: limits::HEADER_BYTES,
-                unit: "bytes in a JWS",
-            }
-            .into());
-        }
+        limits::at_most(compact.as_bytes(), limits::HEADER_BYTES, "bytes in a JWS")?;
         let not_three_parts = || OpenError::Malformed("the JWS does not have three parts".into());
         let (signed, signature) = compact.rsplit_once('.').ok_or_else(not_three_parts)?;
         let (header, payload) = signed.split_once('.').ok_or_else(not_three_parts)?;

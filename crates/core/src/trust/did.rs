@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::members::Members;
 use crate::text::Quoted;
-use crate::{KeyId, Origin, ReadError};
+use crate::{KeyId, Origin, ReadError, limits};
 
 /// A key that an origin has published.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -105,13 +105,7 @@ impl DidDocument {
 
     /// Reads the document that `origin` served, keeping the keys that may sign statements.
     pub fn read(origin: &Origin, bytes: &[u8]) -> Result<Self, DidError> {
-        if bytes.len() > Self::MOST_BYTES {
-            return Err(ReadError::TooLarge {
-                limit: Self::MOST_BYTES,
-                unit: "bytes in a DID document",
-            }
-            .into());
-        }
+        limits::at_most(bytes, Self::MOST_BYTES, "bytes in a DID document")?;
         let json = crate::json::parse(bytes)?;
         let (did, found) = (did_web(origin), Members::of("the DID document", &json)?.text("id")?);
         if !found.eq_ignore_ascii_case(&did) {

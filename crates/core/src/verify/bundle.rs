@@ -10,7 +10,7 @@ use crate::json::Parsed;
 use crate::members::extension;
 use crate::text::Quoted;
 use crate::wire::extensions::RECOVERY;
-use crate::{Body, Challenge, Digest, Held, Payment, jcs, limits};
+use crate::{Body, Challenge, Digest, Held, Payment, jcs};
 
 crate::value::keywords! {
     /// Whether a body agrees with the hash in its own `evidence_bundle`.
@@ -48,7 +48,7 @@ impl EvidenceBundle {
             return None;
         }
         NAME.find(bytes)?;
-        let body = Parsed::with_most_values(bytes, limits::JCS_VALUES).ok()?;
+        let body = Parsed::body(bytes).ok()?;
         let stated = body.value.get(MEMBER).filter(|bundle| bundle.is_object())?;
         let stated = stated["responseHash"].as_str().unwrap_or_default().to_owned();
 

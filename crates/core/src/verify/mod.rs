@@ -105,7 +105,7 @@ impl Verifier {
             let known_payer =
                 authorized.payer.is_some_and(|payer| self.trust.payers.contains(&payer));
             // Anyone can deploy a token that logs a payment from any payer.
-            let credible = || authorized.is_signed_by_payer() || authorized.token().is_some();
+            let credible = || authorized.token().is_some() || authorized.is_signed_by_payer();
             let by_known_payer = known_payer && authorization.passed() && credible();
             Payee { authorized, vouched: held.vouched || by_known_payer }
         });

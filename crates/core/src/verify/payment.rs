@@ -6,7 +6,7 @@ use super::Verifier;
 use crate::text::Quoted;
 use crate::{
     Account, AuthorizationMethod, Authorized, BoundReceipt, Check, Claims, Code, Digest, Held,
-    OnChain, Payment, StockReceipt,
+    OnChain, Payment, Spend, StockReceipt,
 };
 
 const NO_PAYMENT: &str =
@@ -48,27 +48,25 @@ impl Verifier {
                 "the payment is opaque, so its signature cannot be checked here",
             );
         };
-        if authorized
-            .is_signed_by_payer_with(|signature, digest| self.signatures.recover(signature, digest))
-        {
-            return Check::pass("the payment's signature recovers to its payer");
-        }
-        match chain {
-            Some(OnChain::Spent(spend))
-                if authorized.pay_to.as_ref() == Some(&spend.pay_to)
-                    && authorized.amount == Some(spend.amount) =>
-            {
-                Check::pass("the token accepted this nonce for this payee and amount")
-            }
-            _ if authorized.hash.is_none() => Check::unproven(Code::UnknownToken, UNKNOWN_TOKEN),
-            _ => Check::unproven(
-                Code::NotRecovered,
-                format!(
-                    "the signature does not recover to {payer}; a contract wallet looks like this offline, so ask the chain with --rpc"
-                ),
-            ),
+        let recover = |signature: &_, digest| self.signatures.recover(signature, digest);
+        // The chain comes first because its answer is already at hand, and recovering is slow.
+        if matches!(chain, Some(OnChain::Spent(spend)) if is_spent_as_signed(authorized, spend)) {
+            Check::pass("the token accepted this nonce for this payee and amount")
+        } else if authorized.is_signed_by_payer_with(recover) {
+            Check::pass("the payment's signature recovers to its payer")
+        } else if authorized.hash.is_none() {
+            Check::unproven(Code::UnknownToken, UNKNOWN_TOKEN)
+        } else {
+            let message = format!(
+                "the signature does not recover to {payer}; a contract wallet looks like this offline, so ask the chain with --rpc"
+            );
+            Check::unproven(Code::NotRecovered, message)
         }
     }
+}
+
+fn is_spent_as_signed(paid: &Authorized, spend: &Spend) -> bool {
+    paid.pay_to.as_ref() == Some(&spend.pay_to) && paid.amount == Some(spend.amount)
 }
 
 const UNKNOWN_TOKEN: &str = "the payment does not show its token, or that token's EIP-712 domain; use evidence that includes the challenge";
@@ -219,11 +217,9 @@ fn unbound(
         });
     }
     match spend.payments_of_payer {
-        1 if paid.pay_to.as_ref() == Some(&spend.pay_to) && paid.amount == Some(spend.amount) => {
-            Ok(Check::pass(format!(
-                "the receipt names transaction {named}, whose only payment by this payer is this one"
-            )))
-        }
+        1 if is_spent_as_signed(paid, spend) => Ok(Check::pass(format!(
+            "the receipt names transaction {named}, whose only payment by this payer is this one"
+        ))),
         1 => Err(not_bound(format!("transaction {named} spent this nonce on other terms"))),
         count => Err(not_bound(format!(
             "the receipt names transaction {named}, which holds {count} payments by this payer"

@@ -39,11 +39,9 @@ fn to_vec(json: &Value) -> Vec<u8> {
 
 /// Reads JSON from standard or URL-safe base64, padded or not.
 pub fn decode(value: &[u8]) -> Result<Parsed, ReadError> {
-    if value.len() > limits::HEADER_BYTES {
-        return Err(ReadError::TooLarge { limit: limits::HEADER_BYTES, unit: "bytes in a header" });
-    }
+    limits::at_most(value, limits::HEADER_BYTES, "bytes in a header")?;
     let value = value.trim_ascii();
     let bytes =
         STANDARD_PAD_INDIFFERENT.decode(value).or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(value));
-    Parsed::from_slice(&bytes.map_err(|_| ReadError::NotBase64)?)
+    Parsed::message(&bytes.map_err(|_| ReadError::NotBase64)?)
 }

@@ -1,6 +1,6 @@
 //! Finding records, and reading all of them in order.
 
-use x402_receipt::{Digest, Nonce, OperationId, Settlement, Timestamp, TransactionId};
+use x402_receipt::{Amount, Digest, Nonce, OperationId, Settlement, Timestamp, TransactionId};
 
 use crate::backend::{Cell, Cells, Statement};
 use crate::record::tag;
@@ -16,6 +16,30 @@ pub enum Name {
     Nonce(Nonce),
     /// A settlement, which may hold many payments.
     Transaction(TransactionId),
+}
+
+impl Name {
+    /// Every name that `text` can be: a nonce and a transaction hash look alike.
+    pub fn readings(text: &str) -> Vec<Self> {
+        // Permit2 writes its nonce in decimal.
+        let decimal = || text.parse::<Amount>().ok().map(|number| Nonce(number.0.to_be_bytes()));
+        let readings = [
+            text.parse().ok().map(Self::Operation),
+            text.parse().ok().or_else(decimal).map(Self::Nonce),
+            text.parse().ok().map(Self::Transaction),
+        ];
+        readings.into_iter().flatten().collect()
+    }
+}
+
+impl std::fmt::Display for Name {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Operation(operation) => operation.fmt(f),
+            Self::Nonce(nonce) => nonce.fmt(f),
+            Self::Transaction(transaction) => transaction.fmt(f),
+        }
+    }
 }
 
 /// The records that bear on a request: see [`Ledger::related`].
@@ -147,10 +171,8 @@ impl Ledger {
         };
         // Tags only narrow the search.
         let mut records = self.records(sql, parameters).await?;
-        records.retain(|Record { evidence, .. }| match name {
-            Name::Operation(operation) => {
-                row::operation_of(evidence).as_deref() == Some(operation.as_str())
-            }
+        records.retain(|record @ Record { evidence, .. }| match name {
+            Name::Operation(operation) => record.operation_id().as_ref() == Some(operation),
             Name::Transaction(transaction) => {
                 evidence.settlement.as_ref().and_then(Settlement::transaction).as_ref()
                     == Some(transaction)

@@ -3,7 +3,11 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use x402_receipt::{BoundReceipt, Digest, Evidence, Nonce, PaymentId, Side, Timestamp};
+use x402_receipt::{
+    BoundReceipt, Digest, Envelope, Evidence, Nonce, OperationId, PaymentId, Side, Timestamp,
+};
+
+use crate::Name;
 
 /// One payment as one side recorded it. Only `evidence` is ever exported.
 #[derive(Clone, PartialEq)]
@@ -56,6 +60,21 @@ impl Record {
     /// Which payment and side it is of.
     pub fn key(&self) -> RecordKey {
         self.key
+    }
+
+    /// The seller's own name for the call, or else the one in the receipt.
+    pub fn operation_id(&self) -> Option<OperationId> {
+        self.evidence.operation_id.clone().or_else(|| {
+            let receipt = self.evidence.settlement.as_ref()?.bound_receipt()?;
+            Some(Envelope::peek(receipt).ok()?.0.bound()?.operation_id.clone())
+        })
+    }
+
+    /// A name that [finds](crate::Ledger::find) it, and that the other side did not choose.
+    pub fn name(&self) -> Name {
+        let own = self.evidence.operation_id.clone();
+        own.filter(|_| self.evidence.recorded_by == Side::Seller)
+            .map_or_else(|| Name::Nonce(self.evidence.authorized().id().nonce), Name::Operation)
     }
 
     /// Whether it has not been written yet.

@@ -44,7 +44,7 @@ pub(crate) fn to_cells(record: &Record) -> Result<Vec<Cell>, LedgerError> {
         (record.revision + 1).into(),
         seconds(evidence.recorded_at),
         evidence.state.as_str().into(),
-        operation_of(evidence).map(|operation| tag(operation.as_bytes())).into(),
+        record.operation_id().map(|operation| tag(operation.as_str().as_bytes())).into(),
         evidence
             .settlement
             .as_ref()
@@ -95,15 +95,6 @@ pub(crate) fn from_cells(mut cells: Cells) -> Result<(i64, Record), LedgerError>
             private,
         },
     ))
-}
-
-/// The seller's own name for the call, or else the one in the receipt.
-pub(crate) fn operation_of(evidence: &Evidence) -> Option<String> {
-    evidence.operation_id.as_ref().map(ToString::to_string).or_else(|| {
-        let (claims, _) =
-            x402_receipt::Envelope::peek(evidence.settlement.as_ref()?.bound_receipt()?).ok()?;
-        Some(claims.bound()?.operation_id.to_string())
-    })
 }
 
 pub(crate) fn seconds(time: Timestamp) -> Cell {

@@ -1,0 +1,94 @@
+//! One piece of the input, split off but perhaps not parsed yet.
+
+use serde_json::Value;
+use x402_receipt::json::Parsed;
+use x402_receipt::{Challenge, Envelope, Payment, Purchase, ReadError, header};
+
+use crate::{Cause, Found, Place, Unreadable};
+
+/// A piece of the input that holds one purchase, or one fault.
+#[derive(Debug)]
+pub struct Record(Content);
+
+#[derive(Debug)]
+enum Content {
+    Json { line: u64, bytes: Vec<u8> },
+    Found { found: Box<Found>, size: usize },
+    Unreadable(Unreadable),
+}
+
+impl Record {
+    pub(crate) fn json(line: u64, bytes: Vec<u8>) -> Self {
+        Self(Content::Json { line, bytes })
+    }
+
+    pub(crate) fn found(found: Found, size: usize) -> Self {
+        Self(Content::Found { found: found.into(), size })
+    }
+
+    /// About how many bytes of memory it holds, for a caller who queues records.
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Content::Json { bytes, .. } => bytes.len(),
+            Content::Found { size, .. } => *size,
+            Content::Unreadable(_) => 0,
+        }
+    }
+
+    /// The purchase that it holds.
+    pub fn parse(self) -> Result<Found, Unreadable> {
+        let (line, bytes) = match self.0 {
+            Content::Json { line, bytes } => (line, bytes),
+            Content::Found { found, .. } => return Ok(*found),
+            Content::Unreadable(fault) => return Err(fault),
+        };
+        let parsed = Parsed::from_slice(&bytes).map_err(|error| {
+            let within = if let ReadError::NotJson { line, .. } = error { line } else { 1 };
+            Cause::from(error).at(Place::Line(line + within.saturating_sub(1) as u64))
+        })?;
+        // A record may be tens of megabytes, and decoding its bodies takes as much again.
+        drop(bytes);
+        let place = Place::Line(line);
+        Ok(Found::new(place, purchase_in(parsed).map_err(|cause| cause.at(place))?))
+    }
+}
+
+impl From<Unreadable> for Record {
+    fn from(fault: Unreadable) -> Self {
+        Self(Content::Unreadable(fault))
+    }
+}
+
+/// Reads any JSON that x402 or this project defines, or a string that encodes some.
+pub fn purchase_in(Parsed { value, duplicate_key }: Parsed) -> Result<Purchase, Cause> {
+    let has = |member| value.get(member).is_some();
+    let purchase = match &value {
+        Value::String(text) if is_jws(text.as_bytes()) => Envelope::from_jws(text).into(),
+        Value::String(text) => {
+            let decoded =
+                header::decode(text.as_bytes()).ok().filter(|json| json.value.is_object());
+            return purchase_in(decoded.ok_or(Cause::UnknownJson)?);
+        }
+        _ if has("evidence") || has("success") || !has("x402Version") => {
+            return Purchase::from_json(Parsed { value, duplicate_key })?.ok_or(Cause::UnknownJson);
+        }
+        _ if has("payload") => {
+            Purchase { payment: Some(Payment::from_json(value)?), ..Purchase::default() }
+        }
+        _ if has("accepts") => {
+            Purchase { challenge: Some(Challenge::from_json(value)?), ..Purchase::default() }
+        }
+        _ => return Err(Cause::UnknownJson),
+    };
+    Ok(Purchase { duplicate_key, ..purchase })
+}
+
+/// Whether `text` starts as a JSON object does in base64.
+pub fn starts_as_encoded_json(text: &[u8]) -> bool {
+    [b"eyJ", b"eyA", b"ewo", b"ew0"].iter().any(|start| text.starts_with(*start))
+}
+
+/// Whether `text` is meant as a compact JWS. If it is a bad one, the verifier says why.
+pub fn is_jws(text: &[u8]) -> bool {
+    starts_as_encoded_json(text) && text.contains(&b'.')
+}

@@ -43,7 +43,7 @@ pub struct Args {
     /// Evidence, JSON Lines, a HAR, curl's output, an x402 header, a receipt, or a folder of
     /// them [default: standard input]
     #[arg(value_name = "FILE")]
-    files: Vec<PathBuf>,
+    inputs: Vec<PathBuf>,
     /// The checks that must pass besides signature and signer, from: authorization, payment,
     /// request, response, offer, time, settlement [default: authorization,payment,response]
     #[arg(long, value_name = "CHECKS")]
@@ -70,15 +70,15 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    if args.files.is_empty() {
+    if args.inputs.is_empty() {
         ensure!(!io::stdin().is_terminal(), "name a file to verify, or - for standard input");
-        args.files.push("-".into());
+        args.inputs.push("-".into());
     }
-    let from_stdin = args.files.iter().chain(args.parts.files()).filter(|path| *path == "-");
+    let from_stdin = args.inputs.iter().chain(args.parts.files()).filter(|path| *path == "-");
     ensure!(from_stdin.count() <= 1, "only one input can come from standard input");
 
     let trust = Trust { payers: payers(&args.payers)?, ..args.trust.load()? };
-    let mut inputs = Inputs::new(&args.files);
+    let mut inputs = Inputs::new(&args.inputs);
     let mut checker = Checker {
         verifier: Verifier::new(trust).requiring(args.require.unwrap_or_default()),
         chain: args.chain.open()?,

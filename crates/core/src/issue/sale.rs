@@ -73,20 +73,18 @@ impl BoundReceipt {
     /// The receipt of `sale`, unless it would say something that nobody checked.
     pub fn for_sale(sale: Sale<'_>) -> Result<Self, BindError> {
         let Sale { payment, settlement, status, .. } = sale;
-        require(settlement.succeeded(), BindError::NotSettled)?;
+        settlement.confirms(payment)?;
         require((200..300).contains(&status), BindError::NotDelivered(status))?;
         require(!settlement.is_replay(), BindError::Replay)?;
-        let same_network = settlement
-            .network()
-            .is_ok_and(|named| named.is_none_or(|named| named == *payment.network()));
-        require(same_network && payment.network().is_caip2(), BindError::OtherNetwork)?;
+        require(payment.network().is_caip2(), BindError::OtherNetwork)?;
 
         let authorized = checked_authorization(payment, sale.checked)?;
+        let payer = authorized.payer.map(Account::from).or_else(|| settlement.payer().ok()?);
         Ok(Self {
             stock: StockReceipt {
                 network: authorized.network.clone(),
                 resource_url: sale.url.resource().to_owned(),
-                payer: settled_payer(&authorized, settlement).ok_or(BindError::OtherPayer)?,
+                payer: payer.ok_or(BindError::OtherPayer)?,
                 issued_at: sale.issued_at,
                 transaction: settlement.transaction(),
             },
@@ -102,6 +100,18 @@ impl BoundReceipt {
             status,
             response_hash: sale.response_hash,
         })
+    }
+}
+
+impl Settlement {
+    /// Whether it claims success for `payment`: any network and payer that it names are the payment's.
+    pub fn confirms(&self, payment: &Payment) -> Result<(), BindError> {
+        require(self.succeeded(), BindError::NotSettled)?;
+        let network = self.network().map_err(|_| BindError::OtherNetwork)?;
+        require(network.is_none_or(|named| named == *payment.network()), BindError::OtherNetwork)?;
+        let named = self.payer().map_err(|_| BindError::OtherPayer)?;
+        let payers = named.zip(payment.authorization().payer().map(Account::from));
+        require(payers.is_none_or(|(named, signed)| named == signed), BindError::OtherPayer)
     }
 }
 
@@ -142,13 +152,6 @@ fn checked_authorization(payment: &Payment, checked: Checked<'_>) -> Result<Auth
         }
     };
     require(established, BindError::UnknownToken).map(|()| authorized)
-}
-
-fn settled_payer(authorized: &Authorized, settlement: &Settlement) -> Option<Account> {
-    match (authorized.payer.map(Account::from), settlement.payer().ok()?) {
-        (Some(signed), Some(named)) => (signed == named).then_some(signed),
-        (signed, named) => signed.or(named),
-    }
 }
 
 fn charge(authorized: &Authorized, settlement: &Settlement) -> Option<Amount> {

@@ -183,15 +183,21 @@ impl FromStr for SigningKey {
         if text.starts_with('{') {
             return Self::from_jwk(text);
         }
-        // `openssl ecparam -genkey` writes the curve's name in a block before the key's.
-        if let Some(start) = text.rfind("-----BEGIN") {
-            return Self::from_pem(text.split_at(start).1);
+        if let Some(block) = private_pem_block(text) {
+            return Self::from_pem(block);
         }
         let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
         let mut secret = Zeroizing::new([0; 32]);
         hex::decode_to_slice(digits, secret.as_mut_slice()).map_err(|_| KeyError::UnknownForm)?;
         Self::from_bytes(Algorithm::Eip712, &secret)
     }
+}
+
+/// OpenSSL writes other things around a key: the curve's name, a certificate, or a description.
+fn private_pem_block(text: &str) -> Option<&str> {
+    const LABEL_END: &str = "PRIVATE KEY-----";
+    let through_key = text.get(..text.rfind(LABEL_END)? + LABEL_END.len())?;
+    through_key.get(through_key.rfind("-----BEGIN")?..)
 }
 
 impl fmt::Debug for SigningKey {

@@ -4,8 +4,8 @@ use super::Verifier;
 use super::signer::Payee;
 use crate::signed::{Opened, Slot};
 use crate::{
-    Challenge, Check, CheckName, Claims, Code, HttpUrl, KeyId, Offer, Standing, Terms, Timestamp,
-    limits,
+    Challenge, Check, CheckName, Claims, Code, HttpUrl, KeyId, Offer, OpenError, Standing, Terms,
+    Timestamp, limits,
 };
 
 /// What a challenge's signed offers say about terms that a buyer is about to pay.
@@ -33,27 +33,28 @@ impl Verifier {
                 offer.valid_until.is_none_or(|until| now <= until.plus(super::CLOCK_SKEW_SECONDS));
             unexpired && *offer == Offer::new(&offer.resource_url, terms, offer.valid_until)
         };
-        let mut standing = OfferStanding::Absent;
+        let mut found = None;
         for (signed_url, signer) in self.offers(challenge, Some(url), wanted) {
             match signer {
-                Ok(key) => {
-                    return OfferStanding::Signed(
-                        key.clone(),
-                        self.trust.standing(&key, Some(&signed_url.origin()), now),
-                    );
+                Ok(key) => match self.trust.standing(&key, Some(&signed_url.origin()), now) {
+                    trusted @ (Standing::Pinned | Standing::Listed) => {
+                        return OfferStanding::Signed(key, trusted);
+                    }
+                    other => found = found.or(Some(OfferStanding::Signed(key, other))),
+                },
+                Err(check) if check.code == Code::UnknownKey => {
+                    found = found.or(Some(OfferStanding::Absent));
                 }
-                Err(check) if check.code == Code::UnknownKey => return OfferStanding::Absent,
-                Err(_) => standing = OfferStanding::Contradicted,
+                Err(_) => {}
             }
         }
         let readable = |envelope| {
-            !matches!(Opened::read(envelope, Slot::Offer), Err(crate::OpenError::Unsupported(_)))
+            !matches!(Opened::read(envelope, Slot::Offer), Err(OpenError::Unsupported(_)))
         };
-        if challenge.offers().iter().take(limits::OFFERS_CHECKED).any(readable) {
-            OfferStanding::Contradicted
-        } else {
-            standing
-        }
+        found.unwrap_or_else(|| {
+            let has_others = challenge.offers().iter().any(readable);
+            if has_others { OfferStanding::Contradicted } else { OfferStanding::Absent }
+        })
     }
 
     pub(super) fn check_offer(

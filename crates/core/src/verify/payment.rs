@@ -12,6 +12,8 @@ use crate::{
 const NO_PAYMENT: &str =
     "the payment is not held; give the header that the buyer sent with --payment";
 
+const NOT_BOUND: &str = "this kind of receipt names no nonce or amount, so it fits any payment by its payer; to check only who signed it, use --require signer";
+
 /// The attempt that the receipt names, or else the last one. A buyer can sign two amounts under
 /// one nonce, so among those the digest decides.
 pub(super) fn matching_attempt(held: &Held<'_>, claims: Option<&Claims>) -> Option<Authorized> {
@@ -78,14 +80,17 @@ pub(super) fn check_payment(
     chain: Option<&OnChain>,
 ) -> Check {
     let Some(receipt) = claims.receipt() else {
-        return Check::unproven(Code::NotBound, "an offer names no payment");
+        return Check::unproven(
+            Code::NotBound,
+            "an offer names no payment; to check only who signed it, use --require signer",
+        );
     };
     let Some(paid) = authorized else {
         return match claims {
             Claims::Bound(_) | Claims::Draft3827(..) => {
                 Check::unproven(Code::NotSupplied, NO_PAYMENT)
             }
-            _ => Check::unproven(Code::NotBound, "this kind of receipt names no nonce or amount"),
+            _ => Check::unproven(Code::NotBound, NOT_BOUND),
         };
     };
     if let Some(payer) = paid.payer.map(Account::from).filter(|payer| *payer != receipt.payer) {
@@ -196,10 +201,7 @@ fn unbound(
     same("network", &receipt.network, &paid.network)?;
     let not_bound = |message| Check::unproven(Code::NotBound, message);
     let Some(named) = &receipt.transaction else {
-        return Err(not_bound(
-            "this kind of receipt names no nonce or amount, so it fits any payment by this payer"
-                .into(),
-        ));
+        return Err(not_bound(NOT_BOUND.into()));
     };
     let Some(OnChain::Spent(spend)) = chain else {
         return Err(not_bound(format!(

@@ -141,6 +141,15 @@ impl Ledger {
         .await
     }
 
+    /// The keys of up to `most` records with this [intent](Record::intent), newest first.
+    pub async fn newest(&self, intent: Digest, most: u32) -> Result<Vec<RecordKey>, LedgerError> {
+        const SQL: &str = "SELECT key FROM records WHERE intent = $1 ORDER BY id DESC LIMIT $2";
+        let rows = self.query(SQL, vec![intent.into(), i64::from(most).into()]).await?;
+        let key = |mut cells: Cells| Some(RecordKey::from_bytes(cells.digest()?.0));
+        let keys: Option<_> = rows.into_iter().map(key).collect();
+        keys.ok_or_else(|| LedgerError::damaged("a key is unreadable"))
+    }
+
     /// Up to `most` records that are [due](Record::due) by `time`, the longest due first.
     pub async fn due(&self, time: Millis, most: u32) -> Result<Vec<Record>, LedgerError> {
         self.records(

@@ -38,6 +38,11 @@ pub enum Cause {
     /// It is JSON, but none of the records of x402.
     #[error("this JSON is not evidence, a receipt, an offer or an x402 message")]
     UnknownJson,
+    /// It is JSON of somebody's own design, with a JWS somewhere in it.
+    #[error(
+        "this JSON is no x402 record, though it has a JWS in it; take out each JWS, one to a line"
+    )]
+    NestedJws,
     /// It is not text, but what this says.
     #[error("{0}")]
     Binary(&'static str),
@@ -55,7 +60,10 @@ pub enum Cause {
 impl Cause {
     /// Whether the input is in no known form at all, rather than a damaged one.
     pub fn is_unknown_form(&self) -> bool {
-        matches!(self, Self::UnknownText { .. } | Self::UnknownJson | Self::Binary(_))
+        matches!(
+            self,
+            Self::UnknownText { .. } | Self::UnknownJson | Self::NestedJws | Self::Binary(_)
+        )
     }
 
     pub(crate) fn at(self, place: Place) -> Unreadable {

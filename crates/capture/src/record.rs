@@ -4,6 +4,7 @@ use serde_json::Value;
 use x402_receipt::json::Parsed;
 use x402_receipt::{Challenge, Envelope, Payment, Purchase, ReadError, header};
 
+use crate::exchange::{Exchange, HEADER_NAMES, Headers};
 use crate::{Cause, Found, Place, Unreadable};
 
 /// A piece of the input that holds one purchase, or one fault.
@@ -70,6 +71,9 @@ pub fn purchase_in(Parsed { value, duplicate_key }: Parsed) -> Result<Purchase, 
             return purchase_in(decoded.ok_or(Cause::UnknownJson)?);
         }
         _ if has("evidence") || has("success") || !has("x402Version") => {
+            if !["evidence", "success", "signature", "receipt"].into_iter().any(has) {
+                return logged(&value, duplicate_key);
+            }
             return Purchase::from_json(Parsed { value, duplicate_key })?.ok_or(Cause::UnknownJson);
         }
         _ if has("payload") => {
@@ -81,6 +85,37 @@ pub fn purchase_in(Parsed { value, duplicate_key }: Parsed) -> Result<Purchase, 
         _ => return Err(Cause::UnknownJson),
     };
     Ok(Purchase { duplicate_key, ..purchase })
+}
+
+/// The x402 headers in a structured log's record, at any depth.
+fn logged(record: &Value, duplicate_key: Option<String>) -> Result<Purchase, Cause> {
+    let mut headers = Headers::default();
+    let mut has_jws = false;
+    let mut unvisited = vec![record];
+    while let Some(value) = unvisited.pop() {
+        has_jws |= value.as_str().is_some_and(|text| is_jws(text.as_bytes()));
+        unvisited.extend(value.as_array().into_iter().flatten());
+        for (name, member) in value.as_object().into_iter().flatten() {
+            // Some loggers give each header as a list.
+            let values = member.as_array().map_or(std::slice::from_ref(member), Vec::as_slice);
+            if HEADER_NAMES.iter().any(|known| name.eq_ignore_ascii_case(known)) {
+                headers.0.extend(
+                    values
+                        .iter()
+                        .filter_map(Value::as_str)
+                        .map(|text| (name.clone(), text.to_owned())),
+                );
+            } else {
+                unvisited.push(member);
+            }
+        }
+    }
+    if headers.0.is_empty() {
+        return Err(if has_jws { Cause::NestedJws } else { Cause::UnknownJson });
+    }
+    let mut exchange = Exchange::new(Place::Line(1));
+    exchange.parts.duplicate_key = duplicate_key;
+    exchange.read_headers(&headers, &headers).pop().map_or(Ok(exchange.parts), Err)
 }
 
 /// Whether `text` starts as a JSON object does in base64.

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
-use x402_receipt::{KeyId, Trust, TrustFile, did_web_origin, json};
+use x402_receipt::{Account, InvalidValue, KeyId, Origin, Trust, TrustFile, did_web_origin, json};
+use zeroize::Zeroizing;
 
 use crate::files;
 
-const TRUST_FILE_BYTES: usize = 64 << 20;
+/// The most bytes of a trust file.
+pub const TRUST_FILE_BYTES: usize = 64 << 20;
 
 #[derive(Debug, clap::Args)]
 pub struct TrustFlags {
@@ -22,7 +24,7 @@ pub struct TrustFlags {
 #[derive(Debug, clap::Args)]
 pub struct TrustFileFlag {
     /// The trust file [default: x402-receipt/trust.json in your config folder]
-    #[arg(long = "trust", value_name = "FILE", env = "RECEIPT_TRUST")]
+    #[arg(long = "trust", value_name = "FILE", env = "RECEIPT_TRUST", global = true)]
     named: Option<PathBuf>,
 }
 
@@ -32,7 +34,7 @@ impl TrustFlags {
         let file = self.file.read()?;
         let mut pinned = Vec::new();
         for signer in &self.signers {
-            pinned.extend(keys_named(signer, &file).context("--signer")?);
+            pinned.extend(keys_named(signer, &file, Retired::Exclude).context("--signer")?);
         }
         Ok(Trust { pinned, file, payers: Vec::new() })
     }
@@ -62,33 +64,58 @@ pub fn read_trust_file(path: &Path) -> Result<TrustFile> {
         .with_context(|| path.display().to_string())
 }
 
+/// Whether a `did:web` stands for the keys that were retired too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Retired {
+    Include,
+    Exclude,
+}
+
 /// The keys that a `KEY` argument names. Errors never repeat it: it may be a private key.
-pub fn keys_named(text: &str, file: &TrustFile) -> Result<Vec<KeyId>> {
+pub fn keys_named(text: &str, file: &TrustFile, retired: Retired) -> Result<Vec<KeyId>> {
+    let text = text.trim();
     if let Some(origin) = did_web_origin(text) {
-        let keys = file.origin(&origin).into_iter().flat_map(|listed| &listed.keys);
-        let keys = keys
-            .filter(|trusted| !text.contains('#') || trusted.kids.iter().any(|kid| kid == text));
+        // A did:web has no scheme, and on loopback its origin may be plain HTTP.
+        let plain =
+            format!("http://{}", origin.authority()).parse().ok().filter(Origin::is_loopback);
+        let keys =
+            file.speaking_for(plain.as_ref().unwrap_or(&origin)).flat_map(|listed| &listed.keys);
         let keys: Vec<_> = keys
-            .filter(|trusted| trusted.retired_at.is_none())
+            .filter(|trusted| !text.contains('#') || trusted.kids.iter().any(|kid| kid == text))
+            .filter(|trusted| retired == Retired::Include || trusted.retired_at.is_none())
             .map(|trusted| trusted.key.clone())
             .collect();
-        if keys.is_empty() {
-            bail!(
-                "the trust file has no key for this did:web; run `receipt trust add {origin}` first"
-            );
-        }
+        ensure!(
+            !keys.is_empty(),
+            "the trust file has no key for this did:web; run `receipt trust add {origin}` first"
+        );
         return Ok(keys);
     }
-    match text.parse() {
+    match typed_key(text) {
         Ok(key) => Ok(vec![key]),
-        Err(_) if Path::new(text).is_file() => {
-            let jwk = files::read_text(Path::new(text), files::KEY_BYTES)?;
-            Ok(vec![
-                json::parse(jwk.as_bytes())
-                    .and_then(|jwk| KeyId::from_jwk(&jwk))
-                    .context(text.to_owned())?,
-            ])
-        }
+        Err(_) if Path::new(text).is_file() => key_in_file(Path::new(text)).map(|key| vec![key]),
         Err(cause) => bail!("{cause}, or the name of a JWK file"),
     }
+}
+
+/// A mistyped address would trust nobody, or leave a stolen key unrevoked, so its checksum counts.
+fn typed_key(text: &str) -> Result<KeyId, InvalidValue> {
+    let key = text.parse()?;
+    if text.starts_with("did:") {
+        Ok(key)
+    } else {
+        Account::parse_typed_address(text).map(KeyId::from)
+    }
+}
+
+/// A JWK, or an identifier as `receipt keygen` prints it.
+fn key_in_file(path: &Path) -> Result<KeyId> {
+    let text = Zeroizing::new(files::read_text(path, files::KEY_BYTES)?);
+    match text.trim() {
+        jwk if jwk.starts_with('{') => {
+            json::parse(jwk.as_bytes()).and_then(|jwk| KeyId::from_jwk(&jwk)).map_err(Error::from)
+        }
+        identifier => typed_key(identifier).map_err(|cause| anyhow!("{cause}, or a JWK")),
+    }
+    .with_context(|| path.display().to_string())
 }

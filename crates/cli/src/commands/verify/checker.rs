@@ -7,9 +7,9 @@ use serde::Serialize;
 use x402_receipt::{Chain, Report, Timestamp, Verifier};
 use x402_receipt_capture::{Found, Note, Place};
 
-use super::Shown;
 use super::inputs::{Fault, FileName, Item};
 use super::tally::{Output, Remark};
+use super::{Shown, write_json_line};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -93,14 +93,12 @@ impl Checker {
             || matches!(found.place, Place::Entry(_));
         let source = needs_source.then(|| file.at(found.place));
 
-        // Memory takes any write, and every key of a report is a string.
         let text = &mut output.text;
         if self.format == Format::Json {
-            let _ = serde_json::to_writer(&mut *text, &Line { report: &report, source, notes });
-            text.push(b'\n');
-            return;
+            return write_json_line(text, &Line { report: &report, source, notes });
         }
         let shown = Shown::new(&report).found_at(source.as_deref(), &notes).within(self.width);
+        // Memory takes any write.
         let _ = match self.format {
             Format::Brief => write!(text, "{}", shown.in_a_list()),
             _ if self.has_many_purchases => writeln!(text, "{shown}"),

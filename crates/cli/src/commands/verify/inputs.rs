@@ -1,7 +1,7 @@
 //! The records of the files and folders that a command is given, one after another.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -128,6 +128,13 @@ impl Inputs {
         let has_many_files = paths.len() > 1 || paths.iter().any(|path| path.is_dir());
         let paths = Box::new(Vec::from(paths).into_iter().flat_map(files_at));
         Self { paths, open: None, ahead: None, has_many_files }
+    }
+
+    /// The records of a text that was given in place of a file.
+    pub fn of_text(text: &str) -> Self {
+        let reader: Box<dyn Read + Send> = Box::new(Cursor::new(text.to_owned()));
+        let open = Some((FileName("argument".into()), x402_receipt_capture::read(reader)));
+        Self { open, ..Self::new(&[]) }
     }
 
     pub fn has_many_files(&self) -> bool {

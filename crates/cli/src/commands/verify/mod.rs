@@ -2,6 +2,7 @@
 
 mod checker;
 pub(super) mod inputs;
+mod json_line;
 mod parts;
 mod pool;
 mod sale;
@@ -12,9 +13,10 @@ use std::io::{self, IsTerminal as _};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use checker::{Checker, Format};
 use inputs::{Inputs, Item};
+pub(super) use json_line::write_json_line;
 use parts::PartFlags;
 pub(crate) use shown::Shown;
 use tally::Printer;
@@ -110,5 +112,5 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
 fn payers(texts: &[String]) -> Result<Vec<Address>> {
     let payers = texts.iter().map(|text| Account::parse_typed_address(text));
-    anyhow::Context::context(payers.collect::<Result<_, _>>(), "--payer")
+    payers.collect::<Result<_, _>>().context("--payer")
 }

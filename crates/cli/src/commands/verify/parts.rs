@@ -1,6 +1,6 @@
 //! The flags that supply or replace parts of a single purchase.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use x402_receipt::{Body, CheckName, HttpUrl, Purchase, Request, Response};
@@ -94,8 +94,8 @@ impl PartFlags {
 }
 
 /// Only what was given is vouched for, so the attempts that the input held are dropped.
-fn supply_payment(purchase: &mut Purchase, path: &PathBuf) -> Result<()> {
-    let given = only_purchase(Inputs::new(std::slice::from_ref(path)))?;
+fn supply_payment(purchase: &mut Purchase, path: &Path) -> Result<()> {
+    let given = only_purchase(Inputs::new(&[path.into()]))?;
     let (file, Found { purchase: given, .. }) =
         given.with_context(|| format!("{} holds several purchases", FileName::new(path)))?;
     purchase.payment = Some(given.payment.with_context(|| {
@@ -117,6 +117,6 @@ fn only_purchase(inputs: Inputs) -> Result<Option<(FileName, Found)>> {
     Ok(all.next().transpose()?.is_none().then_some(first))
 }
 
-fn read_body(path: &std::path::Path) -> Result<Body> {
+fn read_body(path: &Path) -> Result<Body> {
     files::read_bytes(path, BODY_FILE_BYTES).map(Body::Bytes)
 }

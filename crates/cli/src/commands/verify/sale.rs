@@ -10,24 +10,31 @@ use crate::terminal::{FAINT, STRONG};
 /// Who paid whom how much, for what and when, as far as anything held says.
 #[derive(Default)]
 pub struct Sale {
+    wording: Wording,
+    /// Whether it is the word of a receipt or offer that is not verified.
+    is_claim: bool,
     payer: Option<String>,
     payee: Option<String>,
     money: Option<String>,
     resource: Option<String>,
     time: Option<String>,
     transaction: Option<String>,
-    /// Whose word the above is, unless it is verified.
-    heading: Option<&'static str>,
-    is_offer: bool,
-    is_unpaid: bool,
+    /// The payment that is held, when the receipt does not name it.
+    beside: Option<String>,
+}
+
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+enum Wording {
+    Receipt,
+    Offer,
+    #[default]
+    PaymentOnly,
 }
 
 impl Sale {
     pub fn of(report: &Report) -> Self {
-        let Some(claims) = report.unverified_claims() else {
-            let sale = report.authorized().map(Self::authorized).unwrap_or_default();
-            return Self { is_unpaid: true, ..sale };
-        };
+        let paid = report.authorized().map(Self::of_payment).unwrap_or_default();
+        let Some(claims) = report.unverified_claims() else { return paid };
         let mut sale = match claims {
             Claims::Bound(receipt) => Self {
                 payee: Some(receipt.pay_to.to_string()),
@@ -35,23 +42,24 @@ impl Sale {
                 ..Self::default()
             },
             Claims::Offer(offer) => Self {
+                wording: Wording::Offer,
                 payee: Some(offer.pay_to.to_string()),
                 money: Some(
                     Money { amount: offer.amount, asset: &offer.asset, network: &offer.network }
                         .to_string(),
                 ),
                 time: offer.valid_until.map(|until| until.to_string()),
-                is_offer: true,
                 ..Self::default()
             },
-            // The others name no amount, so one is shown only if they are proven to be of this payment.
-            _ => report
-                .authorized()
-                .filter(|_| report.check(CheckName::Payment).passed())
-                .map(Self::authorized)
-                .unwrap_or_default(),
+            _ if report.check(CheckName::Payment).passed() => paid,
+            _ => {
+                let beside =
+                    paid.money.zip(paid.payee).map(|(money, payee)| format!("{money} to {payee}"));
+                Self { beside, ..Self::default() }
+            }
         };
         if let Some(receipt) = claims.receipt() {
+            sale.wording = Wording::Receipt;
             sale.payer = Some(receipt.payer.to_string());
             sale.time = Some(receipt.issued_at.to_string());
             sale.transaction = receipt.transaction.as_ref().map(ToString::to_string);
@@ -61,38 +69,33 @@ impl Sale {
         }
         // A query may hold secrets, and reports end up in logs.
         sale.resource = claims.resource_url().split('?').next().map(str::to_owned);
-        sale.heading = (report.verdict() != Verdict::Verified).then_some("It claims that");
+        sale.is_claim = report.verdict() != Verdict::Verified;
         sale
     }
 
-    fn authorized(payment: &Authorized) -> Self {
-        let money = payment.amount.zip(payment.asset.as_ref()).map(|(amount, asset)| {
-            let cap = if payment.is_cap { "up to " } else { "" };
-            format!("{cap}{}", Money { amount, asset, network: &payment.network })
-        });
+    fn of_payment(payment: &Authorized) -> Self {
+        let cap = if payment.is_cap { "up to " } else { "" };
+        let money = payment.money().map(|money| format!("{cap}{money}"));
         Self {
             payer: payment.payer.map(|payer| payer.to_string()),
             payee: payment.pay_to.as_ref().map(ToString::to_string),
-            money: money.or_else(|| Some(format!("a payment on {}", payment.network.title()))),
+            money: money
+                .or_else(|| Some(format!("an unknown token on {}", payment.network.title()))),
             ..Self::default()
         }
     }
 
     pub fn write(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(money) = &self.money else { return Ok(()) };
-        writeln!(f)?;
-        if let Some(heading) = self.heading {
-            writeln!(f, "  {FAINT}{heading}{FAINT:#}")?;
-        }
-        let (verb, when) = match self {
-            Self { is_offer: true, .. } => ("asks", "until"),
-            Self { is_unpaid: true, .. } => ("offered", "at"),
-            _ => ("paid", "at"),
+        let (verb, when) = match (self.wording, self.is_claim) {
+            (Wording::Receipt, false) => ("paid", "at"),
+            (Wording::Receipt, true) => ("claims", "at"),
+            (Wording::Offer, _) => ("offers", "until"),
+            (Wording::PaymentOnly, _) => ("payment", "at"),
         };
-        let subject =
-            self.payer.as_deref().unwrap_or(if self.is_offer { "the seller" } else { "the buyer" });
-        writeln!(f, "  {} {verb} {STRONG}{}{STRONG:#}", short(subject), short(money))?;
+        writeln!(f, "\n  {FAINT}{verb:<8}{FAINT:#}  {STRONG}{}{STRONG:#}", short(money))?;
         let rows = [
+            ("from", &self.payer),
             ("to", &self.payee),
             ("for", &self.resource),
             (when, &self.time),
@@ -100,19 +103,23 @@ impl Sale {
         ];
         for (label, value) in rows {
             if let Some(value) = value {
-                writeln!(f, "  {FAINT}{label:>5}{FAINT:#} {}", short(value))?;
+                writeln!(f, "  {FAINT}{label:<8}{FAINT:#}  {}", short(value))?;
             }
         }
-        Ok(())
+        match &self.beside {
+            Some(payment) => {
+                writeln!(f, "  {FAINT}beside{FAINT:#}    a payment of {}", short(payment))
+            }
+            None => Ok(()),
+        }
     }
 
-    pub fn in_a_line(&self) -> String {
-        let money = self.money.as_deref().map(|money| {
-            if self.is_offer { format!("offer of {money}") } else { money.to_owned() }
-        });
-        let columns =
-            [self.time.as_ref().filter(|_| !self.is_offer), money.as_ref(), self.resource.as_ref()];
-        columns.into_iter().flatten().map(|text| short(text)).collect::<Vec<_>>().join("  ")
+    pub fn in_columns(&self) -> impl Iterator<Item = String> {
+        let (time, money) = match self.wording {
+            Wording::Offer => (None, self.money.as_ref().map(|money| format!("offer of {money}"))),
+            Wording::Receipt | Wording::PaymentOnly => (self.time.clone(), self.money.clone()),
+        };
+        [time, money, self.resource.clone()].into_iter().flatten().map(|text| short(&text))
     }
 }
 

@@ -55,16 +55,6 @@ impl<'a> Shown<'a> {
         Self { width, ..self }
     }
 
-    fn headline(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let verdict = self.report.verdict();
-        let style = style_of(verdict);
-        write!(f, "{style}{:<8}{style:#}", verdict.as_str().to_ascii_uppercase())?;
-        if let Some(source) = self.source {
-            write!(f, "  {FAINT}{source}{FAINT:#}")?;
-        }
-        Ok(())
-    }
-
     fn checks(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let report = self.report;
         if self.layout != Layout::Full {
@@ -73,9 +63,15 @@ impl<'a> Shown<'a> {
         let matters = |(name, check): &(CheckName, &Check)| {
             check.status != Status::Unproven || report.required().contains(*name)
         };
-        let (main, rest): (Vec<_>, Vec<_>) = report.checks().partition(matters);
+        let (idle, run): (Vec<_>, Vec<_>) =
+            report.checks().partition(|(_, check)| check.code == Code::NotChecked);
+        let (main, rest): (Vec<_>, Vec<_>) = run.into_iter().partition(matters);
         writeln!(f)?;
         main.into_iter().try_for_each(|(name, check)| self.check(f, name, check))?;
+        if let Some((_, check)) = idle.first() {
+            let names = in_a_sentence(idle.iter().map(|(name, _)| name.as_str()));
+            writeln!(f, "  {DOUBTFUL}unproven{DOUBTFUL:#}  {names}: {}", check.message)?;
+        }
         if !rest.is_empty() {
             writeln!(f, "\n  {FAINT}Not required for the verdict:{FAINT:#}")?;
         }
@@ -136,12 +132,16 @@ impl<'a> Shown<'a> {
 
 impl Display for Shown<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.headline(f)?;
-        let sale = Sale::of(self.report);
+        let (verdict, sale) = (self.report.verdict(), Sale::of(self.report));
+        let style = style_of(verdict);
+        write!(f, "{style}{:<8}{style:#}  ", verdict.as_str().to_ascii_uppercase())?;
+        let source = self.source.map(|source| format!("{FAINT}{source}{FAINT:#}"));
         if self.layout == Layout::Listed {
-            writeln!(f, "  {}", sale.in_a_line())?;
+            let columns: Vec<_> = sale.in_columns().chain(source).collect();
+            writeln!(f, "{}", columns.join("  "))?;
         } else {
-            writeln!(f, "  {}", conclusion(self.report))?;
+            writeln!(f, "{}", conclusion(self.report))?;
+            source.iter().try_for_each(|source| writeln!(f, "          {source}"))?;
             sale.write(f)?;
         }
         self.checks(f)?;
@@ -185,12 +185,7 @@ pub fn deciding(report: &Report) -> impl Iterator<Item = (CheckName, &Check)> {
 /// The verdict in a sentence, which claims no more than the checks that passed.
 fn conclusion(report: &Report) -> String {
     let kind = report.unverified_claims().map_or("receipt", |claims| claims.kind().title());
-    let names = |names: Vec<&str>| match names.split_last() {
-        Some((last, [])) => (*last).to_owned(),
-        Some((last, others)) => format!("{} and {last}", others.join(", ")),
-        None => String::new(),
-    };
-    let deciding = names(deciding(report).map(|(name, _)| name.as_str()).collect());
+    let deciding = in_a_sentence(deciding(report).map(|(name, _)| name.as_str()));
     match report.verdict() {
         Verdict::Failed => format!("this {kind} fails on {deciding}"),
         Verdict::Unproven if report.check(CheckName::Signature).code == Code::NoReceipt => {
@@ -202,7 +197,7 @@ fn conclusion(report: &Report) -> String {
         Verdict::Verified => {
             let parts = [CheckName::Payment, CheckName::Request, CheckName::Response].into_iter();
             let proven = parts.filter(|name| report.check(*name).passed());
-            match names(proven.map(CheckName::as_str).collect()).as_str() {
+            match in_a_sentence(proven.map(CheckName::as_str)).as_str() {
                 "" => format!("a trusted key signed this {kind}"),
                 parts => format!("a trusted key signed this {kind} for this {parts}"),
             }
@@ -229,5 +224,13 @@ fn hint(report: &Report) -> Option<&'static str> {
         Kind::Offer => {
             Some("an offer shows terms, not a purchase; --require signer accepts that much")
         }
+    }
+}
+
+fn in_a_sentence<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    match names.collect::<Vec<_>>().split_last() {
+        Some((last, [])) => (*last).to_owned(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
     }
 }

@@ -58,6 +58,11 @@ impl Verifier {
         &self.trust
     }
 
+    /// The checks that must pass.
+    pub fn required(&self) -> Required {
+        self.required
+    }
+
     /// Checks a [`Purchase`](crate::Purchase) or [`Evidence`](crate::Evidence) offline.
     pub fn verify<'a>(&self, purchase: impl Into<Held<'a>>, now: Timestamp) -> Report {
         self.run(&purchase.into(), now, None)

@@ -115,7 +115,8 @@ fn a_v1_network_name_that_is_not_known_fails_nothing() {
 
 #[test]
 fn each_contract_has_its_own_forms_of_signature() {
-    let recovers = |evidence: &Evidence, form: fn(&[u8]) -> Vec<u8>| {
+    type Form = fn(&[u8]) -> Vec<u8>;
+    let recovers = |evidence: &Evidence, form: Form| {
         let signature = to_hex(&form(&from_hex(&evidence.payment.payload()["signature"])));
         changed(evidence, [("/payment/payload/signature", signature)])
             .authorized()
@@ -123,7 +124,7 @@ fn each_contract_has_its_own_forms_of_signature() {
     };
     let small_v = |it: &[u8]| [&it[..64], &[it[64] - 27]].concat();
     let eip2098 = |it: &[u8]| [&it[..32], &[it[32] | (it[64] - 27) << 7], &it[33..64]].concat();
-    let forms: [fn(&[u8]) -> Vec<u8>; 4] = [<[u8]>::to_vec, with_other_s, eip2098, small_v];
+    let forms: [Form; 4] = [<[u8]>::to_vec, with_other_s, eip2098, small_v];
     assert_eq!(
         forms.map(|form| recovers(&deal().unreceipted(), form)),
         [true, false, false, false]

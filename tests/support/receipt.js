@@ -6,6 +6,7 @@ import { join, resolve } from 'node:path';
 import { NETWORK } from './chain.js';
 import { payee } from './keys.js';
 import { listen, Program } from './lifetime.js';
+import { assertSchema } from './schemas.js';
 
 /** @typedef {import('./buyers.js').Json} Json */
 /** @typedef {{ code: number | null, stdout: string, stderr: string }} Outcome */
@@ -88,6 +89,7 @@ export class Home {
   async verify(record, ...flags) {
     const reports = await this.lines('verify', this.write('record', record), '--json', ...flags);
     assert.equal(reports.length, 1);
+    assertSchema('report', reports[0]);
     return reports[0];
   }
 

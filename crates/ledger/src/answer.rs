@@ -28,7 +28,7 @@ impl StoredAnswer {
         [i64::from(self.status.as_u16()).into(), headers.into(), self.body.clone().into()]
     }
 
-    fn from_cells(mut cells: Cells) -> Option<Self> {
+    pub(crate) fn from_cells(cells: &mut Cells) -> Option<Self> {
         let status = StatusCode::from_u16(cells.integer()?.try_into().ok()?).ok()?;
         let header = |line: &[u8]| {
             let mut parts = line.splitn(2, |byte| *byte == b':');
@@ -53,8 +53,8 @@ impl Ledger {
         const SQL: &str = "SELECT status, headers, body FROM answers WHERE record = (SELECT id FROM records WHERE key = $1)";
         let cells = self.query(SQL, vec![key.into()]).await?.pop();
         cells
-            .map(|cells| {
-                StoredAnswer::from_cells(cells)
+            .map(|mut cells| {
+                StoredAnswer::from_cells(&mut cells)
                     .ok_or(LedgerError::damaged("a stored answer is unreadable"))
             })
             .transpose()

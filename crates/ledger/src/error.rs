@@ -10,6 +10,9 @@ pub enum LedgerError {
     /// The database failed or did not answer. A write may or may not have been made.
     #[error("the ledger is unavailable: {0}")]
     Unavailable(String),
+    /// The location cannot be used as it is written.
+    #[error("the ledger's location is unusable: {0}")]
+    BadLocation(String),
     /// There is nothing at the location.
     #[error("there is no ledger at {0}")]
     Missing(String),
@@ -26,8 +29,8 @@ pub enum LedgerError {
         /// The latest that this release can open.
         known: u32,
     },
-    /// A stored record cannot be read.
-    #[error("the ledger holds a damaged record: {0}")]
+    /// Something stored cannot be read.
+    #[error("the ledger is damaged: {0}")]
     Damaged(String),
     /// The record could not be read back, and so was not written.
     #[error("the record is over the limit of {} bytes", x402_receipt::limits::RECORD_BYTES)]

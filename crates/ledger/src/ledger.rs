@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Backend, Cell, Cells, IfMissing, Statement, sqlite};
+use crate::backend::{Backend, Cell, Cells, IfMissing, Statement};
 use crate::{LedgerError, Location, Millis};
 
-/// A connection to a ledger. Clones share it.
+/// A connection to a ledger. Clones share it, and can be used from any async runtime.
 #[derive(Debug, Clone)]
 pub struct Ledger {
-    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) backend: Arc<Backend>,
 }
 
 impl Ledger {
@@ -23,13 +23,7 @@ impl Ledger {
     }
 
     async fn connect(location: Location, if_missing: IfMissing) -> Result<Self, LedgerError> {
-        let backend = match location {
-            Location::File(path) => Arc::new(sqlite::Sqlite::open(path, if_missing).await?),
-            Location::Postgres(_) => {
-                return Err(LedgerError::unavailable("this build has no `postgres` feature"));
-            }
-        };
-        Ok(Self { backend })
+        Ok(Self { backend: Arc::new(Backend::open(location, if_missing).await?) })
     }
 
     /// The time on the database's clock, which every process that shares the ledger agrees on.
@@ -42,6 +36,6 @@ impl Ledger {
         sql: &'static str,
         parameters: Vec<Cell>,
     ) -> Result<Vec<Cells>, LedgerError> {
-        self.backend.query(Statement::new(sql, parameters), usize::MAX).await
+        self.backend.query(Statement::new(sql, parameters)).await
     }
 }

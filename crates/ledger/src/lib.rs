@@ -20,23 +20,40 @@
 //! assert_eq!(stored.evidence.state, State::Settled);
 //! # Ok(()) }
 //! ```
+//!
+//! # Features
+//!
+//! - `postgres`: ledgers at `postgres://` URLs, which processes on many machines can share.
+//! - `testing`: the `testing` module, with a PostgreSQL server and a small disk to test on.
 
 mod answer;
 mod backend;
+mod check;
 mod counters;
 mod error;
+mod import;
 mod ledger;
 mod location;
+mod pages;
+#[cfg(all(test, unix))]
+mod plans;
+mod purge;
 mod read;
 mod record;
 mod row;
+#[cfg(all(feature = "testing", unix))]
+pub mod testing;
 mod write;
 
 pub use answer::StoredAnswer;
+pub use check::Checked;
 pub use counters::Allowed;
 pub use error::LedgerError;
+pub use import::{Difference, Imported};
 pub use ledger::Ledger;
 pub use location::Location;
-pub use read::{Backlog, Filter, Line, Name, Pages, Related};
+pub use pages::{Filter, Line, Pages};
+pub use purge::{Pruned, Pruning};
+pub use read::{Backlog, Name, Related};
 pub use record::{Millis, Record, RecordKey, Watcher};
 pub use write::{AnswerChange, Change};

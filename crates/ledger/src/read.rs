@@ -1,8 +1,8 @@
-//! Finding records, and reading all of them in order.
+//! Finding records.
 
 use x402_receipt::{Amount, Digest, Nonce, OperationId, Settlement, Timestamp, TransactionId};
 
-use crate::backend::{Cell, Cells, Statement};
+use crate::backend::{Cell, Cells};
 use crate::record::tag;
 use crate::row::{self, select};
 use crate::{Ledger, LedgerError, Millis, Record, RecordKey, Watcher};
@@ -53,19 +53,6 @@ pub struct Related {
     pub intent: Option<(Digest, Watcher)>,
 }
 
-/// Which records to read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Filter {
-    /// All of them.
-    All,
-    /// Those whose state is `unknown`.
-    Unknown,
-    /// Those that are [owed a receipt](Record::unsigned_receipt).
-    Unsigned,
-    /// Those with a [hold](Record::hold).
-    Holding,
-}
-
 /// What is waiting for an operator or for the chain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Backlog {
@@ -75,43 +62,6 @@ pub struct Backlog {
     pub oldest_unknown: Option<Timestamp>,
     /// Records that are owed a receipt.
     pub unsigned: u64,
-}
-
-/// A record's evidence as it is stored, unparsed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Line {
-    /// The record's number in the ledger.
-    pub id: i64,
-    /// One line of JSON, with no line end and no secret.
-    pub evidence: String,
-}
-
-/// Reads a ledger a page at a time, oldest first, so that memory stays flat and writers go on.
-#[derive(Debug)]
-pub struct Pages<T> {
-    ledger: Ledger,
-    sql: &'static str,
-    read: fn(Cells) -> Result<(i64, T), LedgerError>,
-    after: i64,
-}
-
-impl<T> Pages<T> {
-    /// The next page, which is never empty.
-    pub async fn next(&mut self) -> Result<Option<Vec<T>>, LedgerError> {
-        const ROWS: i64 = 1024;
-        const ENOUGH_BYTES: usize = 4 << 20;
-        let rows = self
-            .ledger
-            .backend
-            .query(Statement::new(self.sql, vec![self.after.into(), ROWS.into()]), ENOUGH_BYTES)
-            .await?;
-        let (ids, page): (Vec<_>, Vec<_>) =
-            rows.into_iter().map(self.read).collect::<Result<_, _>>()?;
-        Ok(ids.last().map(|last| {
-            self.after = *last;
-            page
-        }))
-    }
 }
 
 impl Ledger {
@@ -150,13 +100,16 @@ impl Ledger {
         keys.ok_or_else(|| LedgerError::damaged("a key is unreadable"))
     }
 
-    /// Up to `most` records that are [due](Record::due) by `time`, the longest due first.
+    /// Up to `most` records that are [due](Record::due) by `time`, the longest due first. A
+    /// damaged one is an error only when there are no others, so that it does not hold them up.
     pub async fn due(&self, time: Millis, most: u32) -> Result<Vec<Record>, LedgerError> {
-        self.records(
-            select!("WHERE due <= $1 ORDER BY due LIMIT $2"),
-            vec![time.into(), i64::from(most).into()],
-        )
-        .await
+        const SQL: &str = select!("WHERE due <= $1 ORDER BY due LIMIT $2");
+        let mut rows = self.query(SQL, vec![time.into(), i64::from(most).into()]).await?;
+        let mut records: Vec<_> = rows.iter_mut().map(row::from_cells).collect();
+        if records.iter().any(Result::is_ok) {
+            records.retain(Result::is_ok);
+        }
+        records.into_iter().collect()
     }
 
     /// The records with this name, oldest first.
@@ -191,36 +144,6 @@ impl Ledger {
         Ok(records)
     }
 
-    /// The records that pass `filter`.
-    pub fn scan(&self, filter: Filter) -> Pages<Record> {
-        let sql = match filter {
-            Filter::All => select!("WHERE id > $1 ORDER BY id LIMIT $2"),
-            Filter::Unknown => select!("WHERE id > $1 AND state = 'unknown' ORDER BY id LIMIT $2"),
-            Filter::Unsigned => {
-                select!("WHERE id > $1 AND unsigned_receipt IS NOT NULL ORDER BY id LIMIT $2")
-            }
-            Filter::Holding => select!("WHERE id > $1 AND hold IS NOT NULL ORDER BY id LIMIT $2"),
-        };
-        Pages { ledger: self.clone(), sql, read: row::from_cells, after: 0 }
-    }
-
-    /// The evidence of every record: the lines of an export.
-    pub fn export(&self) -> Pages<Line> {
-        let read = |mut cells: Cells| {
-            let id = cells.integer().unwrap_or_default();
-            let evidence = cells.text().ok_or_else(|| {
-                LedgerError::damaged(format!("record {id}: its evidence is not text"))
-            })?;
-            Ok((id, Line { id, evidence }))
-        };
-        Pages {
-            ledger: self.clone(),
-            sql: "SELECT id, evidence FROM records WHERE id > $1 ORDER BY id LIMIT $2",
-            read,
-            after: 0,
-        }
-    }
-
     /// What is waiting. The cost depends on how much that is, and not on the ledger's size.
     pub async fn backlog(&self) -> Result<Backlog, LedgerError> {
         const SQL: &str = "SELECT count(*), min(recorded_at), (SELECT count(*) FROM records WHERE unsigned_receipt IS NOT NULL)
@@ -239,10 +162,6 @@ impl Ledger {
         sql: &'static str,
         parameters: Vec<Cell>,
     ) -> Result<Vec<Record>, LedgerError> {
-        self.query(sql, parameters)
-            .await?
-            .into_iter()
-            .map(|cells| Ok(row::from_cells(cells)?.1))
-            .collect()
+        self.query(sql, parameters).await?.iter_mut().map(row::from_cells).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! One payment in a ledger.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
@@ -14,8 +15,7 @@ use crate::Name;
 #[non_exhaustive]
 pub struct Record {
     pub(crate) key: RecordKey,
-    /// Counts the writes; zero until the first.
-    pub(crate) revision: i64,
+    pub(crate) revision: Revision,
     /// What happened. Its retry secrets are left out when it is written.
     pub evidence: Evidence,
     /// A name that at most one record has at a time: an idempotency key at a seller, or an open
@@ -45,7 +45,7 @@ impl Record {
         let (hold, intent, watcher, due, purge_at, unsigned_receipt, private) = Default::default();
         Self {
             key,
-            revision: 0,
+            revision: Revision::UNWRITTEN,
             evidence,
             hold,
             intent,
@@ -79,7 +79,7 @@ impl Record {
 
     /// Whether it has not been written yet.
     pub fn is_new(&self) -> bool {
-        self.revision == 0
+        self.revision == Revision::UNWRITTEN
     }
 
     /// This record in the place of `earlier`, a stored record of the same payment: writing it
@@ -96,6 +96,25 @@ impl std::fmt::Debug for Record {
             .field("revision", &self.revision)
             .field("evidence", &self.evidence)
             .finish_non_exhaustive()
+    }
+}
+
+/// Which write of a record this is. The low half counts; the high half is drawn at the first write,
+/// so that a record that was withdrawn and made again is not taken for the old one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Revision(pub i64);
+
+impl Revision {
+    pub const UNWRITTEN: Self = Self(0);
+
+    pub fn next(self) -> Self {
+        let drawn = || (RandomState::new().hash_one(()) >> 34 << 32).cast_signed();
+        Self(if self == Self::UNWRITTEN { drawn() } else { self.0 } + 1)
+    }
+
+    /// Whether both descend from one first write, so that the greater is the later.
+    pub fn shares_history_with(self, other: Self) -> bool {
+        self.0 >> 32 == other.0 >> 32 && self.min(other) != Self::UNWRITTEN
     }
 }
 

@@ -1,7 +1,7 @@
 //! Changing records.
 
 use crate::backend::Statement;
-use crate::{Ledger, LedgerError, Record, StoredAnswer, row};
+use crate::{Ledger, LedgerError, Record, RecordKey, StoredAnswer, row};
 
 /// One record to write, within a [`Ledger::commit`].
 #[derive(Debug)]
@@ -23,11 +23,25 @@ pub enum AnswerChange<'a> {
     Delete,
 }
 
-const STORE_ANSWER: &str = "INSERT INTO answers (record, status, headers, body)
-    VALUES ((SELECT id FROM records WHERE key = $1), $2, $3, $4)
-    ON CONFLICT (record) DO UPDATE SET status = excluded.status, headers = excluded.headers, body = excluded.body";
+impl AnswerChange<'_> {
+    /// It has to follow the write of the record, which locks it.
+    pub(crate) fn statement(self, key: RecordKey) -> Option<Statement> {
+        const STORE: &str = "INSERT INTO answers (record, status, headers, body)
+            VALUES ((SELECT id FROM records WHERE key = $1), $2, $3, $4)
+            ON CONFLICT (record) DO UPDATE SET status = excluded.status, headers = excluded.headers, body = excluded.body";
+        match self {
+            Self::Keep => None,
+            Self::Store(answer) => Some(Statement::new(
+                STORE,
+                [key.into()].into_iter().chain(answer.cells()).collect(),
+            )),
+            Self::Delete => Some(Statement::new(DELETE_ANSWER, vec![key.into()])),
+        }
+    }
+}
+
 const DELETE_ANSWER: &str =
-    "DELETE FROM answers WHERE record = (SELECT id FROM records WHERE key = $1)";
+    "DELETE FROM answers WHERE record = (SELECT id FROM records WHERE key = $1 FOR UPDATE)";
 
 impl Ledger {
     /// Writes one record: see [`Self::commit`].
@@ -41,26 +55,15 @@ impl Ledger {
     /// stored record has changed since it was read, or if another record has the same hold. After
     /// a success the records can be changed and written again without being read.
     pub async fn commit(&self, changes: &mut [Change<'_>]) -> Result<(), LedgerError> {
+        let revisions: Vec<_> =
+            changes.iter().map(|change| change.record.revision.next()).collect();
         let mut statements = Vec::new();
-        for Change { record, answer } in changes.iter() {
-            let cells = row::to_cells(record)?;
-            statements.push(if record.is_new() {
-                Statement::new(row::INSERT, cells)
-            } else {
-                Statement::new(row::UPDATE, cells).must_return()
-            });
-            let key = record.key.into();
-            match answer {
-                AnswerChange::Keep => {}
-                AnswerChange::Store(answer) => statements.push(Statement::new(
-                    STORE_ANSWER,
-                    [key].into_iter().chain(answer.cells()).collect(),
-                )),
-                AnswerChange::Delete => statements.push(Statement::new(DELETE_ANSWER, vec![key])),
-            }
+        for (Change { record, answer }, next) in changes.iter().zip(&revisions) {
+            statements.push(row::write(record, *next)?);
+            statements.extend(answer.statement(record.key));
         }
         self.backend.commit(statements).await?;
-        changes.iter_mut().for_each(|change| change.record.revision += 1);
+        changes.iter_mut().zip(revisions).for_each(|(change, next)| change.record.revision = next);
         Ok(())
     }
 
@@ -68,34 +71,10 @@ impl Ledger {
     pub async fn withdraw(&self, record: Record) -> Result<(), LedgerError> {
         const SQL: &str = "DELETE FROM records WHERE key = $1 AND revision = $2 RETURNING id";
         let delete =
-            Statement::new(SQL, vec![record.key.into(), record.revision.into()]).must_return();
+            Statement::new(SQL, vec![record.key.into(), record.revision.0.into()]).must_return();
         self.backend
             .commit(vec![Statement::new(DELETE_ANSWER, vec![record.key.into()]), delete])
             .await
             .map(drop)
-    }
-
-    /// Deletes the stored answers whose [time](Record::purge_at) has come, and the allowances
-    /// whose period is over. It returns how many answers that was.
-    pub async fn purge(&self) -> Result<usize, LedgerError> {
-        // In small steps, so that sales are never held up for long.
-        const STEP: usize = 256;
-        const DUE: &str = "SELECT id FROM records WHERE purge_at <= $1 ORDER BY purge_at LIMIT $2";
-        const FORGET: &str = "UPDATE records SET purge_at = NULL WHERE id = $1 AND purge_at <= $2";
-        const DELETE: &str = "DELETE FROM answers WHERE record = (SELECT id FROM records WHERE id = $1 AND purge_at <= $2)";
-        let (now, mut purged) = (self.now(), 0);
-        self.forget_allowances(now).await?;
-        loop {
-            let due = self.query(DUE, vec![now.into(), (STEP as i64).into()]).await?;
-            let ids: Vec<_> = due.into_iter().filter_map(|mut cells| cells.integer()).collect();
-            if ids.is_empty() {
-                return Ok(purged);
-            }
-            let statements = ids.iter().flat_map(|id| {
-                [DELETE, FORGET].map(|sql| Statement::new(sql, vec![(*id).into(), now.into()]))
-            });
-            self.backend.commit(statements.collect()).await?;
-            purged += ids.len();
-        }
     }
 }

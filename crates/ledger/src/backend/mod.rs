@@ -1,28 +1,30 @@
-//! What a database must do. The SQL is written once, above this, in the dialect that SQLite and
-//! PostgreSQL share; a backend supplies the schema, the connections and the clock.
+//! The database, on a thread of its own. The SQL is written once, above this, in the dialect that
+//! SQLite and PostgreSQL share; each of them supplies the schema, the connections and the clock.
+//!
+//! A job runs to its end even if nobody waits for it any more.
 
-pub(crate) mod sqlite;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod sqlite;
+mod statement;
 
-use bytes::Bytes;
-use x402_receipt::Digest;
+use std::thread::JoinHandle;
+use std::time::SystemTime;
 
-use crate::{LedgerError, Millis, RecordKey};
+pub(crate) use statement::{Cell, Cells, Statement};
+use tokio::sync::{mpsc, oneshot};
 
-#[async_trait::async_trait]
-pub(crate) trait Backend: std::fmt::Debug + Send + Sync {
-    fn now(&self) -> Millis;
+use crate::{LedgerError, Location, Millis};
 
-    /// Reads what is committed. It may stop after the row that takes the result past `enough_bytes`.
-    async fn query(
-        &self,
-        statement: Statement,
-        enough_bytes: usize,
-    ) -> Result<Vec<Cells>, LedgerError>;
-
-    /// Runs all of the statements or none, and returns, once that is durable, the rows that they
-    /// returned. It is a [`LedgerError::Conflict`] if one breaks a unique index, or if one that
-    /// [must return](Statement::must_return) a row does not.
-    async fn commit(&self, statements: Vec<Statement>) -> Result<Vec<Cells>, LedgerError>;
+#[derive(Debug)]
+pub(crate) struct Backend {
+    // Dropped before the thread is awaited, which tells it to finish.
+    jobs: mpsc::UnboundedSender<Job>,
+    _thread: Joined,
+    clock: Clock,
+    pub is_sqlite: bool,
+    #[cfg(test)]
+    pub asked: std::sync::Mutex<Vec<Statement>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,87 +33,92 @@ pub(crate) enum IfMissing {
     Refuse,
 }
 
-/// SQL with `$1`, `$2`, … and the values for them.
-pub(crate) struct Statement {
-    pub sql: &'static str,
-    pub parameters: Vec<Cell>,
-    pub must_return: bool,
+struct Job {
+    statements: Vec<Statement>,
+    writes: bool,
+    reply: oneshot::Sender<Outcome>,
 }
 
-impl Statement {
-    pub fn new(sql: &'static str, parameters: Vec<Cell>) -> Self {
-        Self { sql, parameters, must_return: false }
-    }
+type Jobs = mpsc::UnboundedReceiver<Job>;
+type Opened = oneshot::Sender<Result<Clock, LedgerError>>;
+type Outcome = Result<Vec<Cells>, LedgerError>;
 
-    /// The compare of a compare-and-set: a statement with `RETURNING` that has to match a row.
-    pub fn must_return(self) -> Self {
-        Self { must_return: true, ..self }
-    }
+#[derive(Debug)]
+enum Clock {
+    /// Processes that share a file share a machine.
+    Local,
+    #[cfg(feature = "postgres")]
+    Server(postgres::ServerClock),
 }
 
-/// A value in a column. Every integer has 64 bits.
-#[derive(Clone)]
-pub(crate) enum Cell {
-    Null,
-    Integer(i64),
-    Text(String),
-    Blob(Bytes),
-}
-
-impl Cell {
-    pub fn bytes(&self) -> usize {
-        match self {
-            Self::Null | Self::Integer(_) => size_of::<i64>(),
-            Self::Text(text) => text.len(),
-            Self::Blob(blob) => blob.len(),
+impl Backend {
+    pub async fn open(location: Location, if_missing: IfMissing) -> Result<Self, LedgerError> {
+        if location.is_mistyped_url() {
+            let expected = "expected the name of a file, or a URL that starts with postgres://";
+            return Err(LedgerError::BadLocation(expected.into()));
         }
-    }
-}
-
-/// A row, read from left to right. Each accessor takes one cell, and is `None` for another type.
-pub(crate) struct Cells(pub std::vec::IntoIter<Cell>);
-
-impl Cells {
-    pub fn integer(&mut self) -> Option<i64> {
-        if let Cell::Integer(value) = self.0.next()? { Some(value) } else { None }
-    }
-
-    pub fn text(&mut self) -> Option<String> {
-        if let Cell::Text(value) = self.0.next()? { Some(value) } else { None }
-    }
-
-    pub fn blob(&mut self) -> Option<Bytes> {
-        if let Cell::Blob(value) = self.0.next()? { Some(value) } else { None }
-    }
-
-    pub fn digest(&mut self) -> Option<Digest> {
-        self.blob()?.as_ref().try_into().ok().map(Digest)
-    }
-}
-
-macro_rules! cell_from {
-    ($($type:ty: |$value:ident| $cell:expr;)+) => {$(
-        impl From<$type> for Cell {
-            fn from($value: $type) -> Self {
-                $cell
+        let is_sqlite = matches!(location, Location::File(_));
+        let (jobs, queue) = mpsc::unbounded_channel();
+        let (opened, clock) = oneshot::channel();
+        let serve = move || match location {
+            Location::File(path) => sqlite::serve(path, if_missing, opened, queue),
+            #[cfg(feature = "postgres")]
+            Location::Postgres(url) => postgres::serve(&url, if_missing, opened, queue),
+            #[cfg(not(feature = "postgres"))]
+            Location::Postgres(_) => {
+                let cause = "this program was built without the `postgres` feature";
+                let _ = opened.send(Err(LedgerError::BadLocation(cause.into())));
             }
+        };
+        let thread = std::thread::Builder::new().name("ledger".into()).spawn(serve);
+        let thread = thread.map_err(LedgerError::unavailable)?;
+        let clock = clock.await.map_err(LedgerError::unavailable)??;
+        Ok(Self {
+            jobs,
+            _thread: Joined(Some(thread)),
+            clock,
+            is_sqlite,
+            #[cfg(test)]
+            asked: Default::default(),
+        })
+    }
+
+    pub fn now(&self) -> Millis {
+        match &self.clock {
+            Clock::Local => SystemTime::now().into(),
+            #[cfg(feature = "postgres")]
+            Clock::Server(clock) => clock.now(),
         }
-    )+};
+    }
+
+    /// Reads what is committed.
+    pub async fn query(&self, statement: Statement) -> Outcome {
+        self.ask(vec![statement], false).await
+    }
+
+    /// Runs all of the statements or none, and returns, once that is durable, the rows that they
+    /// returned. It is a [`LedgerError::Conflict`] if one breaks a unique index, or if one that
+    /// [must return](Statement::must_return) a row does not.
+    pub async fn commit(&self, statements: Vec<Statement>) -> Outcome {
+        if statements.is_empty() { Ok(Vec::new()) } else { self.ask(statements, true).await }
+    }
+
+    async fn ask(&self, statements: Vec<Statement>, writes: bool) -> Outcome {
+        #[cfg(test)]
+        self.asked.lock().unwrap().extend(statements.clone());
+        let (reply, outcome) = oneshot::channel();
+        // If the thread is gone, `reply` is dropped here and the wait below says so.
+        let _ = self.jobs.send(Job { statements, writes, reply }).is_ok();
+        outcome.await.map_err(|_| LedgerError::unavailable("its thread has stopped"))?
+    }
 }
 
-cell_from! {
-    i64: |value| Self::Integer(value);
-    Millis: |time| Self::Integer(time.0);
-    String: |text| Self::Text(text);
-    &str: |text| Self::Text(text.to_owned());
-    Bytes: |bytes| Self::Blob(bytes);
-    &[u8]: |bytes| Self::Blob(Bytes::copy_from_slice(bytes));
-    Digest: |digest| digest.0.as_slice().into();
-    RecordKey: |key| key.to_bytes().as_slice().into();
-}
+/// Waits for the last writes. SQLite then folds its log into the file, which can be copied alone.
+#[derive(Debug)]
+struct Joined(Option<JoinHandle<()>>);
 
-impl<T: Into<Cell>> From<Option<T>> for Cell {
-    fn from(value: Option<T>) -> Self {
-        value.map_or(Self::Null, Into::into)
+impl Drop for Joined {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(JoinHandle::join);
     }
 }

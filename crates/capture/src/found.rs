@@ -122,6 +122,8 @@ pub enum Loss {
         /// How many it has.
         saved: usize,
     },
+    /// There are more of them than a capture's body may have.
+    TooLarge,
     /// They were converted to text.
     Converted,
     /// They are among other output, which may have been taken for them.
@@ -137,6 +139,7 @@ impl fmt::Display for Loss {
             Self::OtherSize { stated, saved } => {
                 write!(f, "has {saved} bytes in a capture that says {stated}")
             }
+            Self::TooLarge => f.write_str("is too large to be read from a capture"),
             Self::Converted => f.write_str("was converted to text when it was saved"),
             Self::Interleaved => f.write_str("cannot be told from the output around it"),
             Self::Damaged => f.write_str("was cut short or damaged when it was saved"),

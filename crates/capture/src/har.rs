@@ -23,10 +23,12 @@ pub struct Har {
 }
 
 impl Har {
-    /// Whether the object that is next has a `log`, as far as it has been read.
+    /// Whether the object that is next has a `log` with `entries`, for all that has been read of it.
     pub fn is_next(source: &mut Source<impl Read>) -> bool {
         let mut ahead = Source::new(source.peek(32));
-        enter(&mut ahead, b"\"log\"").is_ok_and(|found| found) && ahead.eat(b"{")
+        matches!(enter(&mut ahead, b"\"log\""), Ok(true))
+            && ahead.eat(b"{")
+            && !matches!(seek(&mut ahead, b"\"entries\""), Ok(false))
     }
 
     /// Reads one entry, and returns whether there was one.
@@ -101,7 +103,8 @@ fn split_entry(source: &mut Source<impl Read>) -> Result<[Option<Scanned>; 2], C
 struct Request<'a> {
     method: String,
     url: String,
-    headers: Option<Vec<Header>>,
+    #[serde(borrow)]
+    headers: Option<Vec<Header<'a>>>,
     #[serde(borrow)]
     post_data: Option<Content<'a>>,
     body_size: Option<i64>,
@@ -110,7 +113,8 @@ struct Request<'a> {
 #[derive(Default, Deserialize)]
 struct Response<'a> {
     status: Option<i64>,
-    headers: Option<Vec<Header>>,
+    #[serde(borrow)]
+    headers: Option<Vec<Header<'a>>>,
     #[serde(borrow)]
     content: Option<Content<'a>>,
     /// Chrome's word for a transfer that broke.
@@ -119,9 +123,18 @@ struct Response<'a> {
 }
 
 #[derive(Deserialize)]
-struct Header {
+struct Header<'a> {
     name: String,
-    value: Option<String>,
+    /// It may be a number, or text that no `String` can hold.
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+}
+
+impl Header<'_> {
+    fn into_pair(self) -> (String, String) {
+        let raw = self.value.map_or("", RawValue::get);
+        (self.name, serde_json::from_str(raw).unwrap_or_else(|_| raw.to_owned()))
+    }
 }
 
 #[derive(Deserialize)]
@@ -148,10 +161,8 @@ fn read_entry(
     let request: Request<'_> =
         parse(&request)?.ok_or(Cause::HarEntry("it has no request".into()))?;
     let response: Response<'_> = parse(&response)?.unwrap_or_default();
-    let [sent, received] = [request.headers, response.headers].map(|list| {
-        let pair = |Header { name, value }| (name, value.unwrap_or_default());
-        Headers(list.into_iter().flatten().map(pair).collect())
-    });
+    let [sent, received] = [request.headers, response.headers]
+        .map(|list| Headers(list.into_iter().flatten().map(Header::into_pair).collect()));
     let has_payment = sent.get(header::PAYMENT).or(sent.get(header::PAYMENT_V1)).is_some();
     if !(has_payment || received.has_settlement() || response.status == Some(402)) {
         return Ok(());

@@ -22,6 +22,8 @@ pub struct HeaderLines {
     half: Option<Exchange>,
     /// The first and last lines of a run that holds nothing known.
     unknown: Option<(u64, u64)>,
+    /// Whether a line has named an x402 header. The text around it is then the rest of a log.
+    is_log: bool,
 }
 
 impl HeaderLines {
@@ -34,11 +36,12 @@ impl HeaderLines {
         if values.is_empty() && starts_as_encoded_json(bare) && bare.iter().all(is_encoded) {
             values.push((None, bare.to_vec()));
         }
-        let is_known = !values.is_empty() || is_other_header(text) || is_header_name(bare);
+        self.is_log |= values.iter().any(|(name, _)| name.is_some()) || is_header_name(bare);
         source.skip_line();
-        if !is_known {
+        if self.is_log {
+            self.unknown = None;
+        } else if values.is_empty() {
             self.unknown = Some((self.unknown.map_or(line, |(first, _)| first), line));
-            return;
         }
         if let Some((_, last)) = values.last_mut() {
             unwrap_lines(source, last);
@@ -46,16 +49,21 @@ impl HeaderLines {
         for (name, value) in values {
             self.report_unknown(out);
             if let Err(cause) = self.add(Place::Line(line), name, &value, out) {
-                self.finish(out);
-                out.push(cause.at(Place::Line(line)).into());
+                self.release_half(out);
+                out.add_fault(cause.at(Place::Line(line)));
             }
         }
     }
 
     /// Gives up what still waits, as something else comes next.
     pub fn finish(&mut self, out: &mut Pairing) {
-        self.half.take().into_iter().for_each(|half| out.add(half));
+        self.release_half(out);
         self.report_unknown(out);
+        self.is_log = false;
+    }
+
+    fn release_half(&mut self, out: &mut Pairing) {
+        self.half.take().into_iter().for_each(|half| out.add(half));
     }
 
     fn report_unknown(&mut self, out: &mut Pairing) {
@@ -80,7 +88,7 @@ impl HeaderLines {
                     || purchase.request.is_some()
                     || purchase.response.is_some()
                 {
-                    self.finish(out);
+                    self.release_half(out);
                     out.push(Record::found(Found::new(place, purchase), value.len()));
                     return Ok(());
                 }
@@ -153,8 +161,9 @@ fn unwrap_lines(source: &mut Source<impl Read>, value: &mut Vec<u8>) {
         let piece = unquoted(source.peek_line(LINE_BYTES));
         let starts_another =
             starts_as_encoded_json(piece) && !value.is_empty() && is_complete(piece);
-        if piece.is_empty() || !piece.iter().all(is_encoded) || starts_another || is_complete(value)
-        {
+        // The header of a JWS is complete JSON too.
+        let has_ended = || !piece.starts_with(b".") && is_complete(value);
+        if piece.is_empty() || !piece.iter().all(is_encoded) || starts_another || has_ended() {
             return;
         }
         was_full = piece.len() >= NARROWEST_WRAP;
@@ -185,14 +194,6 @@ fn is_quoting(byte: &u8) -> bool {
 fn unquoted(text: &[u8]) -> &[u8] {
     let text = &text[text.iter().take_while(|byte| is_quoting(byte)).count()..];
     &text[..text.len() - text.iter().rev().take_while(|byte| is_quoting(byte)).count()]
-}
-
-/// Whether this is one of the other headers that were copied along, or a line of the command.
-fn is_other_header(line: &[u8]) -> bool {
-    let name =
-        line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-').count();
-    (name > 0 && line[name..].starts_with(b": "))
-        || [&b"curl "[..], b"-H ", b"--"].iter().any(|start| line.starts_with(start))
 }
 
 /// Browsers put a header's value on the line after its name.

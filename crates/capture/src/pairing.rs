@@ -9,9 +9,9 @@ use x402_receipt::{Body, Digest, Envelope, Payment, Purchase, Request, Settlemen
 use crate::exchange::{Exchange, receipt_in};
 use crate::{Found, Note, Record, Unreadable};
 
-const WINDOW_BYTES: usize = 16 << 20;
-/// The verifier tries each attempt of a purchase, so a longer run of them starts another.
-const MOST_ATTEMPTS: usize = 32;
+const WINDOW_BYTES: usize = 8 << 20;
+/// The verifier tries each attempt of a purchase, so a run with more keys starts another.
+const MOST_KEYS: usize = 32;
 
 /// The records on their way out, in order.
 #[derive(Default)]
@@ -208,7 +208,7 @@ impl Open {
     fn takes(&self, new: &Self, paid: Option<Key>, receipt: Option<Key>) -> bool {
         let (old, next) = (&self.found.purchase, &new.found.purchase);
         let is_resend = paid.is_some_and(|key| self.keys.contains(&key));
-        if !is_resend && old.other_attempts.len() + 1 >= MOST_ATTEMPTS {
+        if self.keys.len() > MOST_KEYS {
             return false;
         }
         let same_request = match old.request.as_ref().zip(next.request.as_ref()) {
@@ -269,12 +269,6 @@ impl Open {
         }
         kept.challenge = kept.challenge.take().or(other.challenge);
         kept.duplicate_key = kept.duplicate_key.take().or(other.duplicate_key);
-        kept.response = kept.response.take().or(other.response.clone());
-        if let Some((response, other)) = kept.response.as_mut().zip(other.response)
-            && response.body == Body::Missing
-        {
-            response.body = other.body;
-        }
         self.size += new.size;
         new.keys.retain(|key| !self.keys.contains(key));
         self.keys.extend(new.keys);

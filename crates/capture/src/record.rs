@@ -70,12 +70,13 @@ pub fn purchase_in(Parsed { value, duplicate_key }: Parsed) -> Result<Purchase, 
                 header::decode(text.as_bytes()).ok().filter(|json| json.value.is_object());
             return purchase_in(decoded.ok_or(Cause::UnknownJson)?);
         }
-        _ if has("evidence") || has("success") || !has("x402Version") => {
-            if !["evidence", "success", "signature", "receipt"].into_iter().any(has) {
-                return logged(&value, duplicate_key);
-            }
+        _ if ["evidence", "success", "signature", "receipt"].into_iter().any(has) => {
             return Purchase::from_json(Parsed { value, duplicate_key })?.ok_or(Cause::UnknownJson);
         }
+        _ if value["payment"].get("payload").is_some() => {
+            return Err(ReadError::Missing { object: "the record", member: "evidence" }.into());
+        }
+        _ if !has("x402Version") => return logged(&value, duplicate_key),
         _ if has("payload") => {
             Purchase { payment: Some(Payment::from_json(value)?), ..Purchase::default() }
         }

@@ -78,7 +78,10 @@ impl<R: Read> Scan<'_, R> {
         let (mut depth, mut last) = (0_usize, b' ');
         loop {
             let bytes = self.source.peek(1);
-            let plain = bytes.iter().take_while(|byte| !b"\"{}[]\n".contains(byte)).count();
+            let plain = bytes
+                .iter()
+                .take_while(|byte| !matches!(byte, b'"' | b'{' | b'}' | b'[' | b']' | b'\n'))
+                .count();
             last = bytes[..plain].trim_ascii_end().last().copied().unwrap_or(last);
             match bytes.get(plain).copied() {
                 None if plain == 0 => return false,

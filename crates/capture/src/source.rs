@@ -82,13 +82,14 @@ impl<R: Read> Source<R> {
         let mut searched = 0;
         let length = loop {
             let bytes = self.peek(searched + 1);
+            let bytes = &bytes[..bytes.len().min(most_bytes)];
             match memchr::memchr(b'\n', &bytes[searched..]) {
                 Some(at) => break searched + at,
-                None if bytes.len() == searched || bytes.len() >= most_bytes => break bytes.len(),
+                None if bytes.len() == searched || bytes.len() == most_bytes => break bytes.len(),
                 None => searched = bytes.len(),
             }
         };
-        &self.buffered()[..length.min(most_bytes)]
+        &self.buffered()[..length]
     }
 
     pub fn consume(&mut self, count: usize) {
@@ -127,19 +128,6 @@ impl<R: Read> Source<R> {
                 return;
             }
         }
-    }
-
-    /// Consumes the rest of the input, unless there is more than `most_bytes`.
-    pub fn take_rest(&mut self, most_bytes: usize) -> Option<Vec<u8>> {
-        let mut rest = Vec::new();
-        while let bytes @ [_, ..] = self.peek(1) {
-            if rest.len() + bytes.len() > most_bytes {
-                return None;
-            }
-            rest.extend_from_slice(bytes);
-            self.start = self.end;
-        }
-        Some(rest)
     }
 
     fn refill(&mut self) {

@@ -3,14 +3,13 @@
 use std::fmt;
 use std::io::Read;
 
-use x402_receipt::limits::RECORD_BYTES;
-
 use crate::har::Har;
 use crate::header_lines::{self, HeaderLines};
+use crate::http::Http;
 use crate::pairing::Pairing;
 use crate::scan::{self, Keep};
 use crate::source::{Decoded, Source};
-use crate::{Cause, Place, Record, http};
+use crate::{Cause, Place, Record};
 
 /// How much of an input that does not start as JSON is looked at to tell its form.
 const WINDOW_BYTES: usize = 64 << 10;
@@ -40,6 +39,7 @@ enum State {
     /// In the array that opened on this line.
     Array(u64),
     Har(Har),
+    Http(Box<Http>),
     Ended,
 }
 
@@ -60,6 +60,13 @@ impl<R: Read> Iterator for Records<R> {
                     Ok(false) => self.start(),
                     Err(cause) => self.end_with(cause),
                 },
+                State::Http(mut http) => {
+                    if http.advance(&mut self.source, &mut self.out) {
+                        State::Http(http)
+                    } else {
+                        self.end()
+                    }
+                }
                 State::Ended => return None,
             };
         }
@@ -81,15 +88,11 @@ impl<R: Read> Records<R> {
         if first.is_none() || self.json_is_next() {
             return State::Top;
         }
+        let is_text = self.source.had_mark();
         let window = self.source.peek(WINDOW_BYTES);
         let window = &window[..window.len().min(WINDOW_BYTES)];
-        if let Some(form) = http::Form::of(window) {
-            let (line, is_text) = (self.source.line(), self.source.had_mark());
-            let Some(bytes) = self.source.take_rest(RECORD_BYTES) else {
-                return self.end_with(Cause::too_large(RECORD_BYTES, "bytes of saved HTTP"));
-            };
-            form.read(&bytes, line, is_text, &mut self.out);
-            return self.end();
+        if let Some(http) = Http::of(window, is_text) {
+            return State::Http(http.into());
         }
         match binary_kind(window) {
             Some(kind) => self.end_with(Cause::Binary(kind)),
@@ -108,7 +111,8 @@ impl<R: Read> Records<R> {
     }
 
     fn top(&mut self) -> State {
-        // Files that were joined keep a byte-order mark each.
+        // Records copied out of an array keep their commas, and joined files their marks.
+        self.source.eat(b",");
         self.source.eat("\u{feff}".as_bytes());
         let Some(first) = self.source.skip_space() else { return self.end() };
         if !self.json_is_next() {
@@ -122,10 +126,7 @@ impl<R: Read> Records<R> {
             return State::Array(line);
         }
         self.value();
-        // Records that were copied out of an array keep their commas.
-        if self.source.buffered().starts_with(b",") {
-            self.source.consume(1);
-        }
+
         State::Top
     }
 

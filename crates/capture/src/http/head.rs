@@ -6,7 +6,7 @@ use crate::Cause;
 use crate::exchange::{HEADER_NAMES, Headers};
 use crate::header_lines::is_encoded;
 
-const HEAD_BYTES: usize = 4 * HEADER_BYTES;
+pub const HEAD_BYTES: usize = 4 * HEADER_BYTES;
 const MOST_HEADERS: usize = 256;
 const METHODS: [&str; 9] =
     ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "CONNECT", "QUERY"];

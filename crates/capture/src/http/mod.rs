@@ -4,40 +4,62 @@ mod head;
 mod raw;
 mod verbose;
 
+use std::io::Read;
+
 use head::{Head, Start};
 
 use crate::exchange::{Asked, Exchange, Headers};
 use crate::pairing::Pairing;
+use crate::record::starts_as_encoded_json;
 use crate::saved::Saved;
-use crate::{Cause, Loss, Place};
+use crate::source::Source;
+use crate::{Loss, Place};
 
-#[derive(Clone, Copy)]
-pub enum Form {
+/// A reader's place in saved HTTP.
+pub struct Http {
+    form: Form,
+    conversation: Conversation,
+}
+
+enum Form {
     /// Heads and bodies, as from `curl -i` or `-D`, or a proxy's raw view.
     Raw,
     /// Heads behind `>` and `<`, as from `curl -v`.
-    Verbose,
+    Verbose(verbose::Log),
 }
 
-impl Form {
-    /// The form of the first head in `window`, unless JSON records come before it.
-    pub fn of(window: &[u8]) -> Option<Self> {
+impl Http {
+    /// A reader for the first head in `window`, unless records of another form come before it.
+    /// If `is_text`, a shell or an editor wrote the capture.
+    pub fn of(window: &[u8], is_text: bool) -> Option<Self> {
+        let is_record = |line: &[u8]| line.starts_with(b"{\"") || starts_as_encoded_json(line);
         let mut lines =
-            window.split(|byte| *byte == b'\n').take_while(|line| !line.starts_with(b"{\""));
-        lines.find_map(|line| match verbose::marked(line) {
-            Some((b'<' | b'>', text)) if Start::is_at(text) => Some(Self::Verbose),
-            _ => raw::head_in(line).map(|_| Self::Raw),
-        })
+            window.split_inclusive(|byte| *byte == b'\n').take_while(|line| !is_record(line));
+        let form = lines.find_map(|line| match verbose::marked(line) {
+            Some((b'<' | b'>', text)) if Start::is_at(text) => {
+                Some(Form::Verbose(Default::default()))
+            }
+            _ => raw::head_in(line).map(|_| Form::Raw),
+        })?;
+        Some(Self { form, conversation: Conversation { request: None, is_text } })
     }
 
-    /// Reads a capture that starts on `first_line`. If `is_text`, a shell or an editor wrote it.
-    pub fn read(self, bytes: &[u8], first_line: u64, is_text: bool, out: &mut Pairing) {
-        let mut conversation = Conversation { request: None, is_text, out };
-        match self {
-            Self::Raw => raw::read(bytes, first_line, &mut conversation),
-            Self::Verbose => verbose::read(bytes, first_line, &mut conversation),
+    /// Reads one message, and returns whether there may be another.
+    pub fn advance(&mut self, source: &mut Source<impl Read>, out: &mut Pairing) -> bool {
+        let next = match &mut self.form {
+            Form::Raw => raw::next(source),
+            Form::Verbose(log) => log.next(source),
+        };
+        let has_more = next.is_some();
+        match next {
+            Some(Ok(message)) => self.conversation.add(message, out),
+            Some(Err(fault)) => {
+                self.conversation.answer(None, out);
+                out.add_fault(fault);
+            }
+            None => self.conversation.answer(None, out),
         }
-        conversation.answer(None);
+        has_more
     }
 }
 
@@ -51,30 +73,24 @@ struct Message {
 }
 
 /// Pairs each response with the request before it.
-struct Conversation<'a> {
+struct Conversation {
     request: Option<Message>,
     is_text: bool,
-    out: &'a mut Pairing,
 }
 
-impl Conversation<'_> {
-    fn add(&mut self, message: Message) {
+impl Conversation {
+    fn add(&mut self, message: Message, out: &mut Pairing) {
         match message.head.start {
             Start::Request { .. } => {
-                self.answer(None);
+                self.answer(None, out);
                 self.request = Some(message);
             }
             Start::Response { status: ..200 } => {}
-            Start::Response { .. } => self.answer(Some(message)),
+            Start::Response { .. } => self.answer(Some(message), out),
         }
     }
 
-    fn add_fault(&mut self, line: u64, cause: Cause) {
-        self.answer(None);
-        self.out.add_fault(cause.at(Place::Line(line)));
-    }
-
-    fn answer(&mut self, response: Option<Message>) {
+    fn answer(&mut self, response: Option<Message>, out: &mut Pairing) {
         let request = self.request.take();
         let Some(first) = request.as_ref().or(response.as_ref()) else { return };
         let mut exchange = Exchange::new(Place::Line(first.line));
@@ -82,7 +98,7 @@ impl Conversation<'_> {
         let [sent, received] = [&request, &response]
             .map(|message| message.as_ref().map_or(&none, |message| &message.head.headers));
         for cause in exchange.read_headers(sent, received) {
-            self.out.add_fault(cause.at(exchange.place));
+            out.add_fault(cause.at(exchange.place));
         }
         exchange.asked = request.and_then(|request| self.asked(request));
         if let Some(Message {
@@ -96,7 +112,7 @@ impl Conversation<'_> {
                 .map_or_else(Saved::absent, |body| self.as_written(body))
                 .decoded(headers.content_encoding());
         }
-        self.out.add(exchange);
+        out.add(exchange);
     }
 
     fn asked(&self, Message { head, body, is_secure, .. }: Message) -> Option<Asked> {

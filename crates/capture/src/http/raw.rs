@@ -3,35 +3,74 @@
 //! curl leaves out the bodies of redirects, and all of them under `-D`. It removes chunking and
 //! compression but keeps their headers. So a head says only where its body may end.
 
-use super::head::{Head, HeadLines, Start};
-use super::{Conversation, Message};
-use crate::Loss;
-use crate::saved::Saved;
+use std::io::Read;
 
-pub fn read(bytes: &[u8], mut line: u64, conversation: &mut Conversation<'_>) {
-    let last_settlement = last_mention_of_settlement(bytes);
-    let (mut at, mut counted) = (0, 0);
-    while let Some(skipped) = head_in(&bytes[at..]) {
-        at += skipped;
-        line += memchr::memchr_iter(b'\n', &bytes[counted..at]).count() as u64;
-        counted = at;
-        let (lines, length) = head_lines(&bytes[at..]);
-        at += length;
-        let head = match lines.parse() {
-            Ok(head) => head,
-            Err(cause) => {
-                conversation.add_fault(line, cause);
-                continue;
-            }
-        };
-        let rest = &bytes[at..];
-        let (mut body, length) = body_in(rest, &head);
-        // What looked like more messages may be the body of the last paid answer.
-        if head.headers.has_settlement() && last_settlement < Some(at) && length < rest.len() {
-            body = Some(body.unwrap_or_else(Saved::absent).or_else_read(Some(rest)));
+use x402_receipt::limits::BODY_BYTES;
+
+use super::Message;
+use super::head::{HEAD_BYTES, Head, HeadLines, Start};
+use crate::saved::Saved;
+use crate::source::Source;
+use crate::{Loss, Place, Unreadable};
+
+/// How far past a place is looked at, to tell whether a head starts there.
+const AHEAD_BYTES: usize = 64 << 10;
+
+pub fn next(source: &mut Source<impl Read>) -> Option<Result<Message, Unreadable>> {
+    skip_to_head(source)?;
+    let line = source.line();
+    let mut lines = HeadLines::new(source.peek_line(HEAD_BYTES));
+    loop {
+        source.skip_line();
+        match source.peek_line(HEAD_BYTES + 1) {
+            text if text.trim_ascii().is_empty() => break source.skip_line(),
+            text if Start::is_at(text) => break,
+            text => lines.push(text),
         }
-        at += length;
-        conversation.add(Message { line, head, body, is_secure: false });
+    }
+    let head = lines.parse().map_err(|cause| cause.at(Place::Line(line)));
+    Some(head.map(|head| Message { line, body: read_body(source, &head), head, is_secure: false }))
+}
+
+fn skip_to_head(source: &mut Source<impl Read>) -> Option<()> {
+    loop {
+        let bytes = source.peek(AHEAD_BYTES);
+        if let Some(at) = head_in(bytes) {
+            source.consume(at);
+            return Some(());
+        }
+        // The last line may be the start of a head.
+        let unfinished = bytes.len().checked_sub(AHEAD_BYTES)? + AHEAD_BYTES / 2;
+        let searched = memchr::memrchr(b'\n', bytes).map_or(unfinished, |end| end + 1);
+        source.consume(searched);
+    }
+}
+
+/// Looks further and further ahead until the end of the body is in sight.
+fn read_body(source: &mut Source<impl Read>, head: &Head) -> Option<Saved> {
+    const MOST_BYTES: usize = BODY_BYTES + AHEAD_BYTES;
+    let stated = head.headers.content_length().and_then(|length| usize::try_from(length).ok());
+    let mut wanted = stated.unwrap_or_default().min(BODY_BYTES) + AHEAD_BYTES;
+    loop {
+        let rest = source.peek(wanted);
+        let is_all = rest.len() < wanted;
+        if is_all || head_in(rest).is_some() {
+            let (mut body, length) = body_in(rest, head);
+            // What looks like more messages may be the body of the last paid answer.
+            if is_all
+                && length < rest.len()
+                && head.headers.has_settlement()
+                && !mentions_settlement(rest)
+            {
+                body = Some(body.unwrap_or_else(Saved::absent).or_else_read(Some(rest)));
+            }
+            source.consume(length);
+            return body;
+        }
+        if wanted == MOST_BYTES {
+            return Some(Saved::lost(Loss::TooLarge));
+        }
+        wanted = (wanted * 2).min(MOST_BYTES);
     }
 }
 
@@ -59,37 +98,29 @@ fn ends_its_line(bytes: &[u8]) -> bool {
     bytes.iter().take(LONGEST_STATUS_LINE).find(|byte| !in_line(byte)) == Some(&b'\n')
 }
 
-fn last_mention_of_settlement(bytes: &[u8]) -> Option<usize> {
+fn mentions_settlement(bytes: &[u8]) -> bool {
     let name = x402_receipt::header::SETTLEMENT.as_bytes();
-    memchr::memrchr_iter(b':', bytes)
-        .find(|at| bytes[at.saturating_sub(name.len())..*at].eq_ignore_ascii_case(name))
+    memchr::memchr_iter(b':', bytes)
+        .any(|at| bytes[at.saturating_sub(name.len())..at].eq_ignore_ascii_case(name))
 }
 
-/// The head that `bytes` start with, and its length with the empty line after it.
-fn head_lines(bytes: &[u8]) -> (HeadLines, usize) {
-    let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
-    let start = lines.next().unwrap_or_default();
-    let (mut head, mut length) = (HeadLines::new(start), start.len());
-    for line in lines {
-        length += line.len();
-        if line.trim_ascii().is_empty() {
-            break;
-        }
-        head.push(line);
-    }
-    (head, length)
+/// Whether a message can end at `length`: a few blank lines at most, then a head or nothing.
+fn ends_at(rest: &[u8], length: usize) -> bool {
+    const MOST_SPACE: usize = 256;
+    rest.get(length..).is_some_and(|after| {
+        let space =
+            after.iter().take(MOST_SPACE).take_while(|byte| byte.is_ascii_whitespace()).count();
+        space == after.len() || Start::is_at(&after[space..])
+    })
 }
 
 /// The body that `rest` starts with, if it was saved, and how many bytes it takes there.
 fn body_in(rest: &[u8], head: &Head) -> (Option<Saved>, usize) {
-    let ends_at = |length: usize| {
-        let after = rest.get(length..).map(<[u8]>::trim_ascii_start);
-        after.is_some_and(|after| after.is_empty() || Start::is_at(after))
-    };
     let stated = head.headers.content_length();
-    let framed =
-        stated.and_then(|length| usize::try_from(length).ok()).filter(|length| ends_at(*length));
-    if ends_at(0) && (framed.is_none() || Start::is_at(rest)) {
+    let framed = stated
+        .and_then(|length| usize::try_from(length).ok())
+        .filter(|length| ends_at(rest, *length));
+    if ends_at(rest, 0) && (framed.is_none() || Start::is_at(rest)) {
         return (None, 0);
     }
     if let Some(length) = framed {
@@ -102,7 +133,7 @@ fn body_in(rest: &[u8], head: &Head) -> (Option<Saved>, usize) {
         Saved::exact(joined).or_else_read(Some(saved))
     } else if stated.is_some() && head.headers.content_encoding().is_none() {
         Saved::exact(saved).of_size(stated).or_as_before_a_shell()
-    } else if length < rest.len() || has_progress_meter(saved) {
+    } else if length < rest.len() || has_chatter(saved) {
         Saved::exact(saved).doubting(Some(Loss::Interleaved)).or_as_before_a_shell()
     } else {
         Saved::exact(saved)
@@ -110,8 +141,9 @@ fn body_in(rest: &[u8], head: &Head) -> (Option<Saved>, usize) {
     (Some(body), length)
 }
 
-fn has_progress_meter(bytes: &[u8]) -> bool {
-    memchr::memmem::find(bytes, b" --:--:-- ").is_some()
+/// Whether curl's progress meter or one of its errors was saved with the body.
+fn has_chatter(bytes: &[u8]) -> bool {
+    [&b" --:--:-- "[..], b"curl: ("].iter().any(|sign| memchr::memmem::find(bytes, sign).is_some())
 }
 
 /// The body that `bytes` hold in chunks, if they are that to their end.

@@ -1,37 +1,62 @@
 //! The log of `curl -v`: `>` marks what was sent, `<` what was received, and `*`, `{` and `}`
 //! curl's own remarks. The body of the answer is there only if both streams went to one file.
 
+use std::io::Read;
+
 use memchr::memmem;
+use x402_receipt::limits::BODY_BYTES;
 
+use super::Message;
 use super::head::{HeadLines, Start};
-use super::{Conversation, Message};
-use crate::Loss;
 use crate::saved::Saved;
+use crate::source::Source;
+use crate::{Loss, Place, Unreadable};
 
-pub fn read(bytes: &[u8], first_line: u64, conversation: &mut Conversation<'_>) {
-    let mut open: Option<Open> = None;
-    let mut is_secure = false;
-    for (line, text) in (first_line..).zip(bytes.split_inclusive(|byte| *byte == b'\n')) {
-        match (marked(text), &mut open) {
-            (Some((mark @ (b'<' | b'>'), rest)), _) if Start::is_at(rest) => {
-                let lines = HeadLines::new(rest);
-                let next = Open { line, mark, lines, in_head: true, output: Vec::new(), is_secure };
-                open.replace(next).into_iter().for_each(|done| done.close(conversation));
-            }
-            (Some((mark, rest)), Some(open)) if open.in_head && mark == open.mark => {
-                if rest.trim_ascii().is_empty() {
-                    open.in_head = false;
-                } else {
-                    open.lines.push(rest);
+/// What the log has said so far.
+#[derive(Default)]
+pub struct Log {
+    is_secure: bool,
+}
+
+impl Log {
+    pub fn next(&mut self, source: &mut Source<impl Read>) -> Option<Result<Message, Unreadable>> {
+        let mut open: Option<Open> = None;
+        while !source.peek(1).is_empty() {
+            let (line, length) = (source.line(), source.peek_line(BODY_BYTES).len());
+            let text = source.buffered();
+            let text = &text[..text.len().min(length + 1)];
+            match (marked(text), &mut open) {
+                (Some((b'<' | b'>', rest)), Some(_)) if Start::is_at(rest) => break,
+                (Some((mark @ (b'<' | b'>'), rest)), None) if Start::is_at(rest) => {
+                    let (lines, is_secure) = (HeadLines::new(rest), self.is_secure);
+                    open = Some(Open {
+                        line,
+                        mark,
+                        lines,
+                        in_head: true,
+                        output: Vec::new(),
+                        is_secure,
+                    });
                 }
+                (Some((mark, rest)), Some(open)) if open.in_head && mark == open.mark => {
+                    if rest.trim_ascii().is_empty() {
+                        open.in_head = false;
+                    } else {
+                        open.lines.push(rest);
+                    }
+                }
+                (Some((b'*', remark)), _) => {
+                    self.is_secure = shows_tls(remark).unwrap_or(self.is_secure)
+                }
+                (Some((b'{' | b'}', _)), _) | (_, None) => {}
+                (_, Some(open)) if open.in_head => drop(open.lines.push_wrapped(text)),
+                (_, Some(open)) if open.output.len() + text.len() > BODY_BYTES => {}
+                (_, Some(open)) => open.output.extend_from_slice(without_chatter(text)),
             }
-            (Some((b'*', remark)), _) => is_secure = shows_tls(remark).unwrap_or(is_secure),
-            (Some((b'{' | b'}', _)), _) | (_, None) => {}
-            (_, Some(open)) if open.in_head => drop(open.lines.push_wrapped(text)),
-            (_, Some(open)) => open.output.extend_from_slice(without_chatter(text)),
+            source.skip_line();
         }
+        open.map(Open::close)
     }
-    open.into_iter().for_each(|done| done.close(conversation));
 }
 
 /// The message that is being read.
@@ -46,12 +71,9 @@ struct Open {
 }
 
 impl Open {
-    fn close(self, conversation: &mut Conversation<'_>) {
+    fn close(self) -> Result<Message, Unreadable> {
         let Self { line, mark, lines, output, is_secure, .. } = self;
-        let head = match lines.parse() {
-            Ok(head) => head,
-            Err(cause) => return conversation.add_fault(line, cause),
-        };
+        let head = lines.parse().map_err(|cause| cause.at(Place::Line(line)))?;
         let body = (mark == b'<' && !output.trim_ascii().is_empty()).then(|| {
             // Output is buffered, so that of `-i`, or of an earlier request, may come before it.
             let length =
@@ -60,7 +82,7 @@ impl Open {
             let body = Saved::exact(output.as_slice()).doubting(Some(Loss::Interleaved));
             body.or_as_before_a_shell().or_else_read(last)
         });
-        conversation.add(Message { line, head, body, is_secure });
+        Ok(Message { line, head, body, is_secure })
     }
 }
 

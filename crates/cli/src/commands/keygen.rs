@@ -33,7 +33,8 @@ pub struct Args {
     alg: Algorithm,
 }
 
-fn algorithms() -> impl clap::builder::TypedValueParser<Value = Algorithm> {
+/// Parses an `--alg`, and lists the choices in the help.
+pub(super) fn algorithms() -> impl clap::builder::TypedValueParser<Value = Algorithm> {
     PossibleValuesParser::new(Algorithm::ALL.iter().map(|algorithm| algorithm.as_str()))
         .try_map(|name| name.to_ascii_lowercase().parse::<Algorithm>())
 }

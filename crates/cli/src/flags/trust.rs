@@ -1,6 +1,7 @@
 //! `--signer` and `--trust`: which keys the person checking trusts.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
@@ -31,7 +32,15 @@ pub struct TrustFileFlag {
 impl TrustFlags {
     /// The trust file and the pinned keys. The caller adds any payers.
     pub fn load(&self) -> Result<Trust> {
-        let file = self.file.read()?;
+        self.with_pinned(self.file.read()?)
+    }
+
+    /// The same, for a command that creates the trust file when it learns a key.
+    pub fn load_or_start(&self) -> Result<Trust> {
+        self.with_pinned(self.file.read_or_start()?)
+    }
+
+    fn with_pinned(&self, file: TrustFile) -> Result<Trust> {
         let mut pinned = Vec::new();
         for signer in &self.signers {
             pinned.extend(keys_named(signer, &file, Retired::Exclude).context("--signer")?);
@@ -50,6 +59,15 @@ impl TrustFileFlag {
         }
     }
 
+    /// The trust file, or a new one if there is no file or, as `mktemp` leaves it, an empty one.
+    pub fn read_or_start(&self) -> Result<TrustFile> {
+        match self.path().map(fs::metadata) {
+            Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(TrustFile::default()),
+            Ok(Ok(file)) if file.is_file() && file.len() == 0 => Ok(TrustFile::default()),
+            _ => self.read(),
+        }
+    }
+
     /// A file that was named must exist: a mistyped name would drop its revocations.
     pub fn read(&self) -> Result<TrustFile> {
         match self.path() {
@@ -59,7 +77,7 @@ impl TrustFileFlag {
     }
 }
 
-pub fn read_trust_file(path: &Path) -> Result<TrustFile> {
+fn read_trust_file(path: &Path) -> Result<TrustFile> {
     TrustFile::from_json(&files::read_text(path, TRUST_FILE_BYTES)?)
         .with_context(|| path.display().to_string())
 }

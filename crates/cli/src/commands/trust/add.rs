@@ -1,6 +1,7 @@
 //! `receipt trust add`.
 
 use std::io::{self, IsTerminal as _, Write as _};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use x402_receipt::{KeyId, KeySource, Origin, TrustFile};
@@ -10,6 +11,8 @@ use super::dns::DnsFlags;
 use super::{origin_named, store};
 use crate::flags::trust::{Retired, TrustFileFlag, keys_named};
 use crate::terminal::{DOUBTFUL, FAINT, GOOD};
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -43,13 +46,13 @@ pub fn run(args: &Args, flag: &TrustFileFlag) -> Result<String> {
     if !args.keys.is_empty() {
         return store::edit(flag, |file| pin(&origin, &args.keys, file));
     }
-    let known = store::read_or_start(&flag.path()?)?;
+    let known = flag.read_or_start()?;
     let only = args.only.map(|source| match source {
         Source::Did => KeySource::DidDocument,
         Source::Dns => KeySource::Dns,
     });
     let Discovery { found, failures } =
-        crate::small_runtime()?.block_on(discover(&origin, only, &args.dns))?;
+        crate::small_runtime()?.block_on(discover(&origin, only, &args.dns, PATIENCE))?;
 
     let mut accepted = Discovery { found: Vec::new(), failures };
     for published in found {

@@ -12,7 +12,8 @@ use super::dns::{self, DnsFlags};
 use super::store;
 use crate::flags::trust::TrustFileFlag;
 
-const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a purchase waits for a source. Without its keys it is only unproven for now.
+const UNASKED_PATIENCE: Duration = Duration::from_secs(4);
 
 /// The keys that one source published.
 pub struct Published {
@@ -39,11 +40,12 @@ impl Discovery {
     }
 }
 
-/// Reads `only` one source, or both.
+/// Reads `only` one source, or both at once, and waits at most `patience` for them.
 pub async fn discover(
     origin: &Origin,
     only: Option<KeySource>,
     flags: &DnsFlags,
+    patience: Duration,
 ) -> Result<Discovery> {
     ensure!(
         origin.is_https() || origin.is_loopback(),
@@ -59,10 +61,16 @@ pub async fn discover(
     );
     let wanted = |source| only.is_none_or(|only| only == source);
     let (document, record) = tokio::join!(
-        async { if wanted(KeySource::DidDocument) { Some(document(origin).await) } else { None } },
+        async {
+            if wanted(KeySource::DidDocument) {
+                Some(document(origin, patience).await)
+            } else {
+                None
+            }
+        },
         async {
             if wanted(KeySource::Dns) && has_record {
-                Some(dns::record(origin, flags).await)
+                Some(dns::record(origin, flags, patience).await)
             } else {
                 None
             }
@@ -78,10 +86,10 @@ pub async fn discover(
     Ok(discovery)
 }
 
-async fn document(origin: &Origin) -> Result<Published> {
+async fn document(origin: &Origin, patience: Duration) -> Result<Published> {
     let place = origin.join(DidDocument::PATH).to_string();
     let read = async {
-        let bytes = download(origin, &place).await?;
+        let bytes = download(origin, &place, patience).await?;
         let keys = DidDocument::read(origin, &bytes)?.into_keys();
         ensure!(!keys.is_empty(), "it has no Ed25519, P-256 or secp256k1 key for signing");
         anyhow::Ok((String::from_utf8_lossy(&bytes).into_owned(), keys))
@@ -91,8 +99,8 @@ async fn document(origin: &Origin) -> Result<Published> {
     Ok(Published { place, reading, keys, doubt: None })
 }
 
-async fn download(origin: &Origin, url: &str) -> Result<Vec<u8>> {
-    let client = x402_receipt_net::client().timeout(DOCUMENT_TIMEOUT);
+async fn download(origin: &Origin, url: &str, patience: Duration) -> Result<Vec<u8>> {
+    let client = x402_receipt_net::client().timeout(patience);
     // Through a proxy, plain HTTP would leave this machine.
     let client = if origin.is_loopback() { client.no_proxy() } else { client };
     let request =
@@ -115,11 +123,23 @@ async fn download(origin: &Origin, url: &str) -> Result<Vec<u8>> {
 /// It leaves alone an origin that a person has pinned, brings back no retired or revoked key,
 /// and takes nothing from DNS that DNSSEC does not validate.
 pub(crate) async fn learn_keys(flag: &TrustFileFlag, origin: &Origin) -> Result<Vec<KeyId>> {
-    let is_pinned = |file: &TrustFile| file.speaking_for(origin).any(TrustedOrigin::is_pinned);
-    if is_pinned(&store::read_or_start(&flag.path()?)?) {
+    if is_pinned(origin, &flag.read_or_start()?) {
         return Ok(Vec::new());
     }
-    let mut discovery = discover(origin, None, &DnsFlags::from_environment()?).await?;
+    let discovery =
+        discover(origin, None, &DnsFlags::from_environment()?, UNASKED_PATIENCE).await?;
+    record_unasked(flag, origin, discovery)
+}
+
+fn is_pinned(origin: &Origin, file: &TrustFile) -> bool {
+    file.speaking_for(origin).any(TrustedOrigin::is_pinned)
+}
+
+fn record_unasked(
+    flag: &TrustFileFlag,
+    origin: &Origin,
+    mut discovery: Discovery,
+) -> Result<Vec<KeyId>> {
     for Published { place, doubt, .. } in
         discovery.found.extract_if(.., |published| published.doubt.is_some())
     {
@@ -133,10 +153,62 @@ pub(crate) async fn learn_keys(flag: &TrustFileFlag, origin: &Origin) -> Result<
     }
     store::edit(flag, |file| {
         // Somebody may have pinned it while we were asking.
-        let found = if is_pinned(file) { Vec::new() } else { discovery.found };
+        let found = if is_pinned(origin, file) { Vec::new() } else { discovery.found };
         let added = found
             .into_iter()
             .flat_map(|found| file.add_discovered(origin, found.reading, found.keys));
         Ok(added.collect())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, FromArgMatches as _};
+    use x402_receipt::testing::{THEN, address};
+
+    use super::*;
+
+    fn key(label: &str) -> KeyId {
+        address(label).into()
+    }
+
+    fn publishing(labels: &[&str], doubt: Option<&'static str>) -> Discovery {
+        let reading = Reading { source: KeySource::Dns, at: THEN, text: labels.concat() };
+        let keys = labels.iter().map(|label| PublishedKey { key: key(label), kid: None }).collect();
+        Discovery {
+            found: vec![Published { place: "DNS".into(), reading, keys, doubt }],
+            failures: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn nothing_doubtful_ended_or_pinned_is_learned_unasked() {
+        let folder = tempfile::tempdir().unwrap();
+        let command = TrustFileFlag::augment_args(clap::Command::new("receipt"));
+        let matches = command.get_matches_from([
+            "receipt".into(),
+            "--trust".into(),
+            folder.path().join("trust"),
+        ]);
+        let flag = TrustFileFlag::from_arg_matches(&matches).unwrap();
+        let origin = "https://api.example.com".parse().unwrap();
+        let learn = |labels, doubt| record_unasked(&flag, &origin, publishing(labels, doubt));
+
+        assert!(
+            learn(&["forged"], Some("unsigned")).unwrap_err().to_string().contains("trust add")
+        );
+        assert_eq!(learn(&["old", "stolen"], None).unwrap(), [key("old"), key("stolen")]);
+        store::edit(&flag, |file| {
+            file.revoke(&origin, key("stolen"), THEN);
+            Ok(file.retire(&origin, &key("old"), THEN)?)
+        })
+        .unwrap();
+        assert_eq!(learn(&["old", "stolen", "new"], None).unwrap(), [key("new")]);
+
+        store::edit(&flag, |file| Ok(file.add(&origin, key("new"), THEN)?)).unwrap();
+        let pinned = flag.read().unwrap();
+        assert_eq!(learn(&["newer"], None).unwrap(), []);
+        assert_eq!(flag.read().unwrap(), pinned);
+        assert_eq!(pinned.origins()[0].keys.len(), 3);
+    }
 }

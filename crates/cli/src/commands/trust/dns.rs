@@ -12,13 +12,12 @@ use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::proto::dnssec::{Proof, TrustAnchors};
 use hickory_resolver::proto::rr::{Name, RData, Record};
 use hickory_resolver::{ResolverBuilder, TokioResolver};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 use x402_receipt::{KeySource, Origin, PublishedKey, Reading};
 
 use super::discover::Published;
 use crate::files;
 
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(8);
 const ANCHOR_FILE_BYTES: usize = 64 << 10;
 const UNSIGNED: &str = "it is not signed with DNSSEC, so anyone on the way could have forged it";
 const NOT_VALID: &str =
@@ -75,25 +74,32 @@ impl DnsFlags {
     }
 }
 
-pub async fn record(origin: &Origin, flags: &DnsFlags) -> Result<Published> {
+pub async fn record(origin: &Origin, flags: &DnsFlags, patience: Duration) -> Result<Published> {
     let name = format!("_controllers.{}", origin.host().trim_end_matches('.'));
     let place = format!("DNS TXT {name}");
-    let (texts, doubt) = look_up(&name, flags).await.with_context(|| place.clone())?;
+    let (texts, doubt) =
+        look_up(&name, flags, Instant::now() + patience).await.with_context(|| place.clone())?;
     let keys = texts.iter().flat_map(|text| PublishedKey::from_dns_record(text)).collect();
     let reading = Reading { source: KeySource::Dns, at: crate::now(), text: texts.join("\n") };
     Ok(Published { place, reading, keys, doubt })
 }
 
 /// The records that name keys, and why to doubt them.
-async fn look_up(name: &str, flags: &DnsFlags) -> Result<(Vec<String>, Option<&'static str>)> {
+async fn look_up(
+    name: &str,
+    flags: &DnsFlags,
+    deadline: Instant,
+) -> Result<(Vec<String>, Option<&'static str>)> {
     // The final dot keeps the system's search domains from being tried.
     let name = Name::from_ascii(format!("{name}."))?;
     let validating = flags.resolver()?.with_trust_anchor(Arc::new(flags.anchors()?)).build()?;
 
     // Most hosts have no such record, which one query shows; validating takes several.
-    let plain = texts_at(&name, &ask(&flags.resolver()?.build()?, &name).await?);
+    let plain = texts_at(&name, &ask(&flags.resolver()?.build()?, &name, deadline).await?);
     ensure!(!plain.is_empty(), "there is no record with a key");
-    let Ok(answers) = ask(&validating, &name).await else { return Ok((plain, Some(NOT_VALID))) };
+    let Ok(answers) = ask(&validating, &name, deadline).await else {
+        return Ok((plain, Some(NOT_VALID)));
+    };
     let mut needed =
         answers.iter().filter(|record| matches!(record.data, RData::TXT(_) | RData::CNAME(_)));
     let texts = texts_at(&name, &answers);
@@ -105,12 +111,12 @@ async fn look_up(name: &str, flags: &DnsFlags) -> Result<(Vec<String>, Option<&'
     })
 }
 
-async fn ask(resolver: &TokioResolver, name: &Name) -> Result<Vec<Record>> {
-    match timeout(LOOKUP_TIMEOUT, resolver.txt_lookup(name.clone())).await {
+async fn ask(resolver: &TokioResolver, name: &Name, deadline: Instant) -> Result<Vec<Record>> {
+    match timeout_at(deadline, resolver.txt_lookup(name.clone())).await {
         Ok(Ok(lookup)) => Ok(lookup.answers().to_vec()),
         Ok(Err(error)) if error.is_no_records_found() => Ok(Vec::new()),
         Ok(Err(error)) => Err(anyhow!("{error}")),
-        Err(_) => Err(anyhow!("the resolver gave no answer in {} s", LOOKUP_TIMEOUT.as_secs())),
+        Err(_) => Err(anyhow!("the resolver gave no answer in time")),
     }
 }
 

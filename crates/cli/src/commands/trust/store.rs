@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use x402_receipt::TrustFile;
 
 use crate::files;
-use crate::flags::trust::{TRUST_FILE_BYTES, TrustFileFlag, read_trust_file};
+use crate::flags::trust::{TRUST_FILE_BYTES, TrustFileFlag};
 
 /// Reads the trust file, applies `change` and writes the result, all under one lock.
 pub fn edit<T>(
@@ -18,7 +18,7 @@ pub fn edit<T>(
     let path = flag.path()?;
     ensure!(path != Path::new("-"), "--trust: standard input cannot be edited; name a file");
     let _lock = lock(&path).with_context(|| format!("cannot lock {}", path.display()))?;
-    let before = read_or_start(&path)?;
+    let before = flag.read_or_start()?;
     let mut file = before.clone();
     let outcome = change(&mut file)?;
     if file != before {
@@ -31,15 +31,6 @@ pub fn edit<T>(
         files::replace(&path, |out| Ok(out.write_all(text.as_bytes())?))?;
     }
     Ok(outcome)
-}
-
-/// The trust file, or a new one if there is no file or, as `mktemp` leaves it, an empty one.
-pub fn read_or_start(path: &Path) -> Result<TrustFile> {
-    match fs::metadata(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(TrustFile::default()),
-        Ok(file) if file.is_file() && file.len() == 0 => Ok(TrustFile::default()),
-        _ => read_trust_file(path),
-    }
 }
 
 /// The trust file is replaced by each edit, so the lock is on a file beside it that stays.

@@ -12,7 +12,7 @@ use x402_receipt_capture::{Cause, FORMS, Found, Place, Record, Records, Unreadab
 
 use crate::files;
 
-/// Files in a folder with these endings are meant to be read, so they are never skipped.
+/// A file in a folder that has one of these endings, and is not what it says, is damaged.
 const OUR_EXTENSIONS: [&str; 5] = ["json", "jsonl", "ndjson", "har", "jws"];
 
 /// The name of an input, safe to print.
@@ -81,7 +81,7 @@ pub fn forms() -> String {
 /// One piece of work.
 pub enum Item {
     Record(FileName, Record),
-    Parsed(FileName, Box<Found>),
+
     Fault(Fault),
     /// A file in a folder that holds nothing of x402.
     Skipped(FileName),
@@ -91,7 +91,7 @@ impl Item {
     pub fn size(&self) -> usize {
         match self {
             Self::Record(_, record) => record.size(),
-            Self::Parsed(..) | Self::Fault(_) | Self::Skipped(_) => 0,
+            Self::Fault(_) | Self::Skipped(_) => 0,
         }
     }
 
@@ -102,7 +102,7 @@ impl Item {
                 Ok(found) => Ok(Some((file, found))),
                 Err(fault) => Err(file.fault(fault)),
             },
-            Self::Parsed(file, found) => Ok(Some((file, *found))),
+
             Self::Fault(fault) => Err(fault),
             Self::Skipped(_) => Ok(None),
         }
@@ -112,22 +112,20 @@ impl Item {
 pub struct Inputs {
     paths: Box<dyn Iterator<Item = Result<Named, Error>>>,
     open: Option<(FileName, Records<Box<dyn Read + Send>>)>,
-    /// A record of the open file that was read ahead.
-    ahead: Option<Record>,
+
     has_many_files: bool,
 }
 
 struct Named {
     path: PathBuf,
-    /// Whether it was only found in a folder, where bodies and notes may lie beside the evidence.
-    may_be_other: bool,
+    is_in_folder: bool,
 }
 
 impl Inputs {
     pub fn new(paths: &[PathBuf]) -> Self {
         let has_many_files = paths.len() > 1 || paths.iter().any(|path| path.is_dir());
         let paths = Box::new(Vec::from(paths).into_iter().flat_map(files_at));
-        Self { paths, open: None, ahead: None, has_many_files }
+        Self { paths, open: None, has_many_files }
     }
 
     /// The records of a text that was given in place of a file.
@@ -143,34 +141,37 @@ impl Inputs {
 
     /// Whether the next item may have to be waited for.
     pub fn is_drained(&self) -> bool {
-        self.ahead.is_none() && self.open.as_ref().is_none_or(|(_, records)| records.is_drained())
+        self.open.as_ref().is_none_or(|(_, records)| records.is_drained())
     }
 
     /// Opens a file and returns its first item. One with no purchase is never passed in silence.
-    fn first_of(&mut self, Named { path, may_be_other }: Named) -> Result<Item, Error> {
+    fn first_of(&mut self, Named { path, is_in_folder }: Named) -> Result<Item, Error> {
         let file = FileName::new(&path);
+        if is_in_folder && is_something_else(&path)? {
+            return Ok(Item::Skipped(file));
+        }
         let mut records = x402_receipt_capture::read(files::open(&path)?);
-        let first = match records.next() {
-            None if may_be_other => Item::Skipped(file.clone()),
-            None => {
-                let error = anyhow!("{file} holds no x402 payment, receipt or offer");
-                Item::Fault(Fault { error, is_unknown_form: true })
-            }
-            Some(record) if may_be_other => {
-                self.ahead = records.next();
-                match Item::Record(file.clone(), record).parse() {
-                    Ok(Some((file, found))) => Item::Parsed(file, found.into()),
-                    Err(fault) if !fault.is_unknown_form || self.ahead.is_some() => {
-                        Item::Fault(fault)
-                    }
-                    Ok(None) | Err(_) => Item::Skipped(file.clone()),
-                }
-            }
-            Some(record) => Item::Record(file.clone(), record),
+        let Some(first) = records.next() else {
+            let error = anyhow!("{file} holds no x402 payment, receipt or offer");
+            return Ok(Item::Fault(Fault { error, is_unknown_form: true }));
         };
-        self.open = Some((file, records));
-        Ok(first)
+        self.open = Some((file.clone(), records));
+        Ok(Item::Record(file, first))
     }
+}
+
+/// Whether a file is one of the bodies, keys and notes that lie beside evidence in a folder.
+fn is_something_else(path: &Path) -> Result<bool, Error> {
+    let extension = path.extension().unwrap_or_default();
+    let is_named_as_ours = OUR_EXTENSIONS.iter().any(|ours| extension.eq_ignore_ascii_case(ours));
+    let mut records = x402_receipt_capture::read(files::open(path)?).peekable();
+    if records.peek().is_none() {
+        return Ok(!is_named_as_ours || path.metadata()?.len() > 0);
+    }
+    let is_foreign = |cause: Cause| {
+        matches!(cause, Cause::UnknownJson) || (cause.is_unknown_form() && !is_named_as_ours)
+    };
+    Ok(records.all(|record| record.parse().is_err_and(|fault| is_foreign(fault.cause))))
 }
 
 impl Iterator for Inputs {
@@ -178,7 +179,7 @@ impl Iterator for Inputs {
 
     fn next(&mut self) -> Option<Item> {
         if let Some((file, records)) = &mut self.open
-            && let Some(record) = self.ahead.take().or_else(|| records.next())
+            && let Some(record) = records.next()
         {
             return Some(Item::Record(file.clone(), record));
         }
@@ -191,19 +192,19 @@ impl Iterator for Inputs {
 /// The path itself, or the files under it in the order of their names, without hidden ones.
 fn files_at(path: PathBuf) -> Box<dyn Iterator<Item = Result<Named, Error>>> {
     if path == Path::new("-") || !path.is_dir() {
-        return Box::new(std::iter::once(Ok(Named { path, may_be_other: false })));
+        return Box::new(std::iter::once(Ok(Named { path, is_in_folder: false })));
     }
     let is_shown = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-    Box::new(entries.filter_entry(is_shown).filter_map(|entry| match entry {
-        Ok(entry) => entry.file_type().is_file().then(|| {
-            let extension = entry.path().extension().unwrap_or_default();
-            let may_be_other =
-                !OUR_EXTENSIONS.iter().any(|ours| extension.eq_ignore_ascii_case(ours));
-            Ok(Named { path: entry.into_path(), may_be_other })
-        }),
-        Err(error) => Some(Err(anyhow!("{error}"))),
+    Box::new(entries.filter_entry(is_shown).filter_map(|entry| {
+        match entry {
+            Ok(entry) => entry
+                .file_type()
+                .is_file()
+                .then(|| Ok(Named { path: entry.into_path(), is_in_folder: true })),
+            Err(error) => Some(Err(anyhow!("{error}"))),
+        }
     }))
 }

@@ -18,7 +18,7 @@ use checker::{Checker, Format};
 use inputs::{Inputs, Item};
 pub(super) use json_line::write_json_line;
 use parts::PartFlags;
-pub(crate) use shown::Shown;
+pub(crate) use shown::{Shown, style_of};
 use tally::Printer;
 use x402_receipt::{Account, Address, Required, Timestamp, Trust, Verifier};
 

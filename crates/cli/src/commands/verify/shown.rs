@@ -137,7 +137,7 @@ impl Display for Shown<'_> {
         write!(f, "{style}{:<8}{style:#}  ", verdict.as_str().to_ascii_uppercase())?;
         let source = self.source.map(|source| format!("{FAINT}{source}{FAINT:#}"));
         if self.layout == Layout::Listed {
-            let columns: Vec<_> = sale.in_columns().chain(source).collect();
+            let columns: Vec<_> = source.into_iter().chain(sale.in_columns()).collect();
             writeln!(f, "{}", columns.join("  "))?;
         } else {
             writeln!(f, "{}", conclusion(self.report))?;
@@ -211,7 +211,7 @@ fn hint(report: &Report) -> Option<&'static str> {
         return None;
     }
     match report.unverified_claims()?.kind() {
-        Kind::Bound => None,
+        Kind::Bound | Kind::Offer => None,
         Kind::Stock => Some(
             "a stock receipt fits any purchase of its URL by its payer; --require signer accepts that much",
         ),
@@ -220,9 +220,6 @@ fn hint(report: &Report) -> Option<&'static str> {
         }
         Kind::Draft3827 => {
             Some("this draft binds only the payment; --require payment accepts that much")
-        }
-        Kind::Offer => {
-            Some("an offer shows terms, not a purchase; --require signer accepts that much")
         }
     }
 }

@@ -1,14 +1,16 @@
 //! Printing reports in order, counting them, and the summary and exit code at the end.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use x402_receipt::{Report, Verdict};
+use x402_receipt::{CheckName, Code, Report, Verdict};
 
 use super::inputs::{Fault, FileName, forms};
-use super::shown::{deciding, style_of};
+use super::shown::deciding;
+use super::style_of;
 use crate::terminal::{BAD, FAINT, STRONG, error_line};
 
 const FAILED: u8 = 1;
@@ -38,7 +40,7 @@ impl Output {
 pub struct Tally {
     verdicts: [usize; Verdict::ALL.len()],
     /// How often each check and code kept a purchase from being verified.
-    reasons: BTreeMap<(Verdict, &'static str, &'static str), usize>,
+    reasons: BTreeMap<(Verdict, CheckName, Code), usize>,
 }
 
 impl Tally {
@@ -46,7 +48,7 @@ impl Tally {
         let verdict = report.verdict();
         self.verdicts[verdict as usize] += 1;
         for (name, check) in deciding(report) {
-            *self.reasons.entry((verdict, name.as_str(), check.code.as_str())).or_default() += 1;
+            *self.reasons.entry((verdict, name, check.code)).or_default() += 1;
         }
     }
 
@@ -67,6 +69,8 @@ pub struct Printer {
     is_json: bool,
     tally: Tally,
     faults: usize,
+    skipped: usize,
+    last_remark: String,
     met_unknown_form: bool,
 }
 
@@ -74,7 +78,15 @@ impl Printer {
     pub fn new(is_json: bool) -> Self {
         let out: Box<dyn Write + Send> =
             if is_json { Box::new(io::stdout()) } else { Box::new(Unstyled::stdout()) };
-        Self { out, is_json, tally: Tally::default(), faults: 0, met_unknown_form: false }
+        Self {
+            out,
+            is_json,
+            tally: Tally::default(),
+            faults: 0,
+            skipped: 0,
+            last_remark: String::new(),
+            met_unknown_form: false,
+        }
     }
 
     pub fn print(&mut self, Output { text, tally, remarks }: Output) -> Result<()> {
@@ -90,10 +102,15 @@ impl Printer {
                     error_line(&error)
                 }
                 Remark::Skipped(file) => {
+                    self.skipped += 1;
                     format!("{FAINT}skipped {file}: it holds nothing of x402{FAINT:#}")
                 }
             };
-            writeln!(anstream::stderr(), "{line}")?;
+            // The elements of an array on one line would each say the same.
+            if line != self.last_remark {
+                writeln!(anstream::stderr(), "{line}")?;
+                self.last_remark = line;
+            }
         }
         self.out.write_all(&text[printed..])?;
         Ok(self.out.flush()?)
@@ -130,8 +147,17 @@ impl Printer {
         if self.faults > 0 {
             text += &format!("; {BAD}{} more could not be read{BAD:#}", self.faults);
         }
+        if self.skipped > 0 {
+            text += &format!(
+                "; {} other file{} skipped",
+                self.skipped,
+                if self.skipped == 1 { "" } else { "s" }
+            );
+        }
         let width = total.to_string().len();
-        for ((verdict, name, code), count) in self.tally.reasons.iter().rev() {
+        let mut reasons: Vec<_> = self.tally.reasons.iter().collect();
+        reasons.sort_by_key(|((verdict, ..), count)| Reverse((*verdict, **count)));
+        for ((verdict, name, code), count) in reasons {
             text += &format!("\n  {count:>width$} {:<8}  {name}: {code}", verdict.as_str());
         }
         text + "\n"

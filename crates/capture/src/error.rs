@@ -43,6 +43,9 @@ pub enum Cause {
         "this JSON is no x402 record, though it has a JWS in it; take out each JWS, one to a line"
     )]
     NestedJws,
+    /// Evidence was asked for, and it is traffic or a bare receipt.
+    #[error("this is captured traffic or a receipt, not a record of evidence")]
+    NotEvidence,
     /// It is not text, but what this says.
     #[error("{0}")]
     Binary(&'static str),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use x402_receipt::json::Parsed;
-use x402_receipt::{Challenge, Envelope, Payment, Purchase, ReadError, header};
+use x402_receipt::{Challenge, Envelope, Evidence, Payment, Purchase, ReadError, header};
 
 use crate::exchange::{Exchange, HEADER_NAMES, Headers};
 use crate::{Cause, Found, Place, Unreadable};
@@ -38,20 +38,42 @@ impl Record {
 
     /// The purchase that it holds.
     pub fn parse(self) -> Result<Found, Unreadable> {
-        let (line, bytes) = match self.0 {
-            Content::Json { line, bytes } => (line, bytes),
-            Content::Found { found, .. } => return Ok(*found),
-            Content::Unreadable(fault) => return Err(fault),
-        };
-        let parsed = Parsed::from_slice(&bytes).map_err(|error| {
-            let within = if let ReadError::NotJson { line, .. } = error { line } else { 1 };
-            Cause::from(error).at(Place::Line(line + within.saturating_sub(1) as u64))
-        })?;
-        // A record may be tens of megabytes, and decoding its bodies takes as much again.
-        drop(bytes);
-        let place = Place::Line(line);
-        Ok(Found::new(place, purchase_in(parsed).map_err(|cause| cause.at(place))?))
+        match self.0 {
+            Content::Json { line, bytes } => {
+                let (place, purchase) = read_json(line, bytes, purchase_in)?;
+                Ok(Found::new(place, purchase))
+            }
+            Content::Found { found, .. } => Ok(*found),
+            Content::Unreadable(fault) => Err(fault),
+        }
     }
+
+    /// The evidence that it holds, with the recorder's own claims. Any other record is an error.
+    pub fn evidence(self) -> Result<(Place, Evidence), Unreadable> {
+        match self.0 {
+            Content::Json { line, bytes } => {
+                read_json(line, bytes, |parsed| Ok(Evidence::from_json(parsed.unambiguous()?)?))
+            }
+            Content::Found { found, .. } => Err(Cause::NotEvidence.at(found.place)),
+            Content::Unreadable(fault) => Err(fault),
+        }
+    }
+}
+
+/// Parses the JSON that starts on `line`, and places any fault within the whole input.
+fn read_json<T>(
+    line: u64,
+    bytes: Vec<u8>,
+    read: impl FnOnce(Parsed) -> Result<T, Cause>,
+) -> Result<(Place, T), Unreadable> {
+    let parsed = Parsed::from_slice(&bytes).map_err(|error| {
+        let within = if let ReadError::NotJson { line, .. } = error { line } else { 1 };
+        Cause::from(error).at(Place::Line(line + within.saturating_sub(1) as u64))
+    })?;
+    // A record may be tens of megabytes, and decoding its bodies takes as much again.
+    drop(bytes);
+    let place = Place::Line(line);
+    Ok((place, read(parsed).map_err(|cause| cause.at(place))?))
 }
 
 impl From<Unreadable> for Record {

@@ -132,3 +132,17 @@ fn a_reader_that_fails_is_not_taken_for_the_end() {
         .collect();
     assert_eq!(results, [Ok(()), Err("line 2: bad sector".into())]);
 }
+
+#[test]
+fn evidence_is_read_whole_and_nothing_else_passes_for_it() {
+    let sold = Sold::new("a");
+    let twice = line("a").replacen('{', "{\"state\":\"unpaid\",", 1);
+    let text = [&line("a"), &twice, sold.jws()].join("\n");
+    let read: Vec<_> = x402_receipt_capture::read(text.as_bytes())
+        .map(|record| record.evidence().map_err(|fault| fault.place))
+        .collect();
+    assert_eq!(
+        read,
+        [Ok((Place::Line(1), sold.evidence)), Err(Place::Line(2)), Err(Place::Line(3))]
+    );
+}

@@ -1,11 +1,14 @@
 //! An HTTP client with safe defaults, and bounded reading of what it gets.
 
+use std::env;
 use std::error::Error;
+
 use std::time::{Duration, SystemTime};
 
 use bytes::{Bytes, BytesMut};
 use http::HeaderMap;
 use http::header::RETRY_AFTER;
+use reqwest::{NoProxy, Proxy};
 
 /// How our requests name their sender. Some RPC providers refuse requests without one.
 pub const USER_AGENT: &str = concat!("x402-receipt/", env!("CARGO_PKG_VERSION"));
@@ -15,7 +18,8 @@ pub const USER_AGENT: &str = concat!("x402-receipt/", env!("CARGO_PKG_VERSION"))
 pub fn client() -> reqwest::ClientBuilder {
     let mut tls = crate::tls_config();
     tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    reqwest::Client::builder()
+    proxies()
+        .fold(reqwest::Client::builder().no_proxy(), reqwest::ClientBuilder::proxy)
         .tls_backend_preconfigured(tls)
         .user_agent(USER_AGENT)
         .connect_timeout(Duration::from_secs(10))
@@ -25,6 +29,22 @@ pub fn client() -> reqwest::ClientBuilder {
         .no_deflate()
         .no_brotli()
         .no_zstd()
+}
+
+/// The proxies that the environment names, as curl reads it, but never for this machine: a
+/// company's proxy cannot reach a local facilitator or node, and must not be handed its payments.
+fn proxies() -> impl Iterator<Item = Proxy> {
+    let variable = |name: &str| env::var(name).or_else(|_| env::var(name.to_uppercase())).ok();
+    let direct = NoProxy::from_string(&format!(
+        "{},localhost,127.0.0.0/8,::1",
+        variable("no_proxy").unwrap_or_default()
+    ));
+    let named = [
+        variable("http_proxy").map(Proxy::http),
+        variable("https_proxy").map(Proxy::https),
+        variable("all_proxy").map(Proxy::all),
+    ];
+    named.into_iter().flatten().flatten().map(move |proxy| proxy.no_proxy(direct.clone()))
 }
 
 /// Why a body was not read to its end.

@@ -81,11 +81,8 @@ impl Gate {
 
     /// A layer for a whole service, which charges by a price list.
     pub fn routes(&self, routes: Routes) -> Result<GateLayer, PriceError> {
-        routes.prices().try_for_each(|price| self.check(price))?;
-        Ok(GateLayer {
-            gate: Arc::clone(&self.0),
-            pricing: Pricing::ByRoute(routes.compiled()?).into(),
-        })
+        routes.prices()?.try_for_each(|price| self.check(price))?;
+        Ok(GateLayer { gate: Arc::clone(&self.0), pricing: Pricing::ByRoute(routes).into() })
     }
 
     fn check(&self, price: &Price) -> Result<(), PriceError> {

@@ -52,9 +52,7 @@ impl GateService {
         let matched = match &*self.layer.pricing {
             Pricing::One(_) if parts.method == http::Method::OPTIONS => Matched::Preflight,
             Pricing::One(price) => Matched::Priced(price),
-            Pricing::ByRoute(routes) => {
-                routes.find(&parts.method, parts.uri.path(), parts.uri.query())
-            }
+            Pricing::ByRoute(routes) => routes.find(&parts.method, &parts.uri),
         };
         let listing = match matched {
             Matched::Refused(refusal) => return refusal.respond(),

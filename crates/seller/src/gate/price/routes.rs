@@ -1,14 +1,15 @@
 //! A price list for a whole service.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::OnceLock;
 
-use http::Method;
+use http::{Method, Uri};
 
 use super::matcher::Matcher;
 use super::pattern::Pattern;
 use super::spelling::{fold, readings};
 use super::{Price, PriceError};
-use crate::refusal::Refusal;
+use crate::refusal::{Charged, Refusal};
 
 /// Prices by method and path, for a gate in front of a whole service. Unlisted routes are free,
 /// and of several patterns the most specific wins.
@@ -27,9 +28,11 @@ use crate::refusal::Refusal;
 #[derive(Debug, Clone, Default)]
 pub struct Routes {
     routes: Vec<(Pattern, Price)>,
-    /// For each method that a pattern names, and under `None` for every other.
-    tables: HashMap<Option<Method>, Table>,
+    tables: OnceLock<Result<Tables, PriceError>>,
 }
+
+/// For each method that a pattern names, and under `None` for every other.
+type Tables = HashMap<Option<Method>, Table>;
 
 /// The places in `routes` of the patterns that apply to one method.
 #[derive(Debug, Clone, Default)]
@@ -68,18 +71,26 @@ impl Routes {
             return Err(PriceError::RepeatedPattern);
         }
         self.routes.push((pattern, price));
+        self.tables.take();
         Ok(())
     }
 
-    /// Builds the tables. The gate does this once, before the first request.
-    pub(crate) fn compiled(mut self) -> Result<Self, PriceError> {
-        let named = self.routes.iter().map(|(pattern, _)| pattern.method.clone());
-        let methods: HashSet<_> = named.chain([None, Some(Method::HEAD)]).collect();
-        self.tables = methods
-            .into_iter()
-            .map(|method| Ok((method.clone(), self.table(method.as_ref())?)))
-            .collect::<Result<_, _>>()?;
-        Ok(self)
+    /// Whether a request would reach the service whole with no price asked. Use it to test a list.
+    pub fn is_free(&self, method: &Method, uri: &Uri) -> bool {
+        matches!(self.find(method, uri), Matched::Free)
+    }
+
+    /// Built once, after the last pattern has been added.
+    fn tables(&self) -> Result<&Tables, PriceError> {
+        let build = || {
+            let named = self.routes.iter().map(|(pattern, _)| pattern.method.clone());
+            let methods: HashSet<_> = named.chain([None, Some(Method::HEAD)]).collect();
+            methods
+                .into_iter()
+                .map(|method| Ok((method.clone(), self.table(method.as_ref())?)))
+                .collect()
+        };
+        self.tables.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
     fn table(&self, method: Option<&Method>) -> Result<Table, PriceError> {
@@ -102,12 +113,16 @@ impl Routes {
         Ok(table)
     }
 
-    pub(crate) fn prices(&self) -> impl Iterator<Item = &Price> {
-        self.routes.iter().map(|(_, price)| price)
+    /// Every price, if the list can be used.
+    pub(crate) fn prices(&self) -> Result<impl Iterator<Item = &Price>, PriceError> {
+        self.tables().map(|_| self.routes.iter().map(|(_, price)| price))
     }
 
-    pub(crate) fn find(&self, method: &Method, path: &str, query: Option<&str>) -> Matched<'_> {
-        let Some(readings) = readings(path) else {
+    pub(crate) fn find(&self, method: &Method, uri: &Uri) -> Matched<'_> {
+        let Ok(tables) = self.tables() else {
+            return Matched::Refused(Refusal::Internal(Charged::No));
+        };
+        let Some(readings) = readings(uri.path()) else {
             return Matched::Refused(Refusal::AmbiguousPath);
         };
         let matches = |table: &Table| -> BTreeSet<usize> {
@@ -119,25 +134,23 @@ impl Routes {
         // Some servers take `get` for GET.
         let method =
             method.as_str().to_ascii_uppercase().parse().unwrap_or_else(|_| method.clone());
-        let mut own = self
-            .tables
+        let mut own = tables
             .get(&Some(method.clone()))
-            .or(self.tables.get(&None))
+            .or(tables.get(&None))
             .map(matches)
             .unwrap_or_default();
         if method == Method::OPTIONS {
             own.retain(|place| self.routes[*place].0.method.is_some());
         }
         // Frameworks let a parameter choose the method, and so the route.
-        let overrides_method = query.is_some_and(|query| {
+        let overrides_method = uri.query().is_some_and(|query| {
             percent_encoding::percent_decode_str(query)
                 .decode_utf8_lossy()
                 .split('&')
                 .any(|pair| pair.starts_with("_method="))
         });
         let priced_as = || {
-            let priced =
-                self.tables.iter().filter(|(_, table)| matches(table).iter().any(is_priced));
+            let priced = tables.iter().filter(|(_, table)| matches(table).iter().any(is_priced));
             priced
                 .map(|(method, _)| method.as_ref().map_or("GET", Method::as_str))
                 .collect::<BTreeSet<_>>()
@@ -182,14 +195,13 @@ mod tests {
                 .map_or((*pattern, priced), |pattern| (pattern, Price::FREE));
             routes.add(pattern, price).unwrap();
         }
-        routes.compiled().unwrap()
+        routes
     }
 
     fn outcome(routes: &Routes, request: &str) -> String {
         let (method, target) = request.split_once(' ').unwrap();
-        let (path, query) =
-            target.split_once('?').map_or((target, None), |(path, query)| (path, Some(query)));
-        match routes.find(&method.parse().unwrap(), path, query) {
+
+        match routes.find(&method.parse().unwrap(), &target.parse().unwrap()) {
             Matched::Free => "free".into(),
             Matched::Preflight => "preflight".into(),
             Matched::Priced(price) => price.fixed_terms()[0].amount.to_string(),

@@ -16,7 +16,14 @@ pub enum DecodeError {
     TooLarge(usize),
     /// The bytes are not in the coding named.
     #[error("the body is not in its content encoding: {0}")]
-    Corrupt(#[from] io::Error),
+    Corrupt(io::Error),
+}
+
+// Not `#[from]`: that would make it the source too, and a chain of errors would say it twice.
+impl From<io::Error> for DecodeError {
+    fn from(cause: io::Error) -> Self {
+        Self::Corrupt(cause)
+    }
 }
 
 /// `body` with the codings of a `Content-Encoding` value removed, at most `most_bytes` long.

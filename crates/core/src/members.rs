@@ -41,7 +41,7 @@ impl<'a> Members<'a> {
     }
 
     pub fn integer(self, member: &'static str) -> Result<u64, ReadError> {
-        self.value(member)?.as_u64().ok_or(self.invalid(member, expected("a whole number")))
+        whole_number(self.value(member)?).ok_or(self.invalid(member, expected("a whole number")))
     }
 
     pub fn parse<T: FromStr<Err = InvalidValue>>(
@@ -63,6 +63,13 @@ impl<'a> Members<'a> {
     pub fn invalid(self, member: &'static str, cause: InvalidValue) -> ReadError {
         ReadError::Invalid { object: self.object, member, cause }
     }
+}
+
+/// JSON has one kind of number, and tools such as pandas write 200 back as `200.0`.
+pub(crate) fn whole_number(value: &Value) -> Option<u64> {
+    const EXACT: std::ops::Range<f64> = 0.0..(1_u64 << 53) as f64;
+    let is_whole = |number: &f64| EXACT.contains(number) && number.fract() == 0.0;
+    value.as_u64().or_else(|| value.as_f64().filter(is_whole).map(|number| number as u64))
 }
 
 /// The value at `extensions[name].info[member]`, where x402 extensions keep their data.

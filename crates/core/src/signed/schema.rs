@@ -1,11 +1,13 @@
 //! The members of each signed payload, and its EIP-712 digest.
 
+use std::cell::RefCell;
 use std::sync::OnceLock;
 
 use alloy_primitives::{B256, U256, keccak256};
 use alloy_sol_types::{Eip712Domain, SolType, sol_data};
 use serde_json::Value;
 
+use crate::members::whole_number;
 use crate::{Digest, Kind};
 
 /// The EIP-712 type of a payload. Every member is a `string`, but for the [`NUMBERS`].
@@ -37,6 +39,7 @@ const OFFER: &[&str] =
     &["version", "resourceUrl", "scheme", "network", "asset", "payTo", "amount", "validUntil"];
 pub(super) const DRAFT_3186: &[&str] = &["responseHash", "responseHashAlg", "responseHashEncoding"];
 pub(super) const DRAFT_3827: &[&str] = &["authorizationMethod", "authorizationCommitment"];
+const MOST_MEMBERS: usize = STOCK.len() + BINDINGS.len();
 
 impl Schema {
     const fn new(
@@ -94,19 +97,45 @@ impl Schema {
             );
             (domain.separator(), keccak256(format!("{}({members})", self.primary_type)))
         });
-        let mut encoded = Vec::with_capacity(32 * (1 + STOCK.len() + BINDINGS.len()));
+        let mut encoded = Vec::with_capacity(32 * (1 + MOST_MEMBERS));
         encoded.extend_from_slice(type_hash.as_slice());
-        for member in self.members() {
-            let word = if NUMBERS.contains(&member) {
-                sol_data::Uint::<256>::eip712_data_word(&U256::from(
-                    payload[member].as_u64().unwrap_or_default(),
-                ))
-            } else {
-                sol_data::String::eip712_data_word(payload[member].as_str().unwrap_or_default())
-            };
-            encoded.extend_from_slice(word.as_slice());
-        }
+        LAST_TEXTS.with_borrow_mut(|last_texts| {
+            for (member, last) in self.members().zip(last_texts) {
+                let word = if NUMBERS.contains(&member) {
+                    let number = whole_number(&payload[member]).unwrap_or_default();
+                    sol_data::Uint::<256>::eip712_data_word(&U256::from(number))
+                } else {
+                    last.word_of(payload[member].as_str().unwrap_or_default())
+                };
+                encoded.extend_from_slice(word.as_slice());
+            }
+        });
         eip712_digest(separator, &encoded)
+    }
+}
+
+/// The last string that was hashed for one member. From one receipt to the next half of them stay
+/// the same, and hashing is the largest cost after the signatures.
+#[derive(Default)]
+struct LastText {
+    text: String,
+    word: Option<B256>,
+}
+
+thread_local!(static LAST_TEXTS: RefCell<[LastText; MOST_MEMBERS]> = RefCell::default());
+
+impl LastText {
+    fn word_of(&mut self, text: &str) -> B256 {
+        const MOST_BYTES: usize = 1024;
+        let hash = || sol_data::String::eip712_data_word(text);
+        if text.len() > MOST_BYTES {
+            return hash();
+        }
+        if self.text != text {
+            text.clone_into(&mut self.text);
+            self.word = None;
+        }
+        *self.word.get_or_insert_with(hash)
     }
 }
 

@@ -86,7 +86,7 @@ pub struct Reading {
 pub enum TrustError {
     /// It is not a trust file.
     #[error("not a trust file: {0}")]
-    Unreadable(#[from] serde_json::Error),
+    Unreadable(serde_json::Error),
     /// A later release wrote it.
     #[error("trust file version {0} is not supported by this release")]
     UnsupportedVersion(u64),
@@ -128,11 +128,12 @@ impl TrustFile {
         let version = stored
             .as_ref()
             .map(|stored| stored.trust)
-            .or_else(|_| serde_json::from_str(text).map(|Versioned { trust }| trust))?;
+            .or_else(|_| serde_json::from_str(text).map(|Versioned { trust }| trust))
+            .map_err(TrustError::Unreadable)?;
         if version != Self::VERSION {
             return Err(TrustError::UnsupportedVersion(version));
         }
-        let origins = stored?.origins;
+        let origins = stored.map_err(TrustError::Unreadable)?.origins;
         let (mut places, mut revoked) = (HashMap::with_capacity(origins.len()), HashMap::new());
         for (place, listed) in origins.iter().enumerate() {
             let mut keys: Vec<_> =

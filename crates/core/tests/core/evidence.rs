@@ -40,6 +40,23 @@ fn the_recorders_own_claims_decide_nothing() {
 }
 
 #[test]
+fn whole_numbers_may_come_back_with_a_point() {
+    let line = deal().evidence(&seller()).to_line();
+    let with = |fraction: &str| {
+        let numbers =
+            [r#""evidence":1"#, r#""x402Version":2"#, r#""status":200"#, r#""version":1"#];
+        let line =
+            numbers.iter().fold(line.clone(), |line, it| line.replace(it, &format!("{it}.0")));
+        verify(
+            &read(&line.replace("1790000002", &format!("1790000002{fraction}"))).unwrap().unwrap(),
+        )
+    };
+    assert_report(&with(".0"), "verified");
+    assert_report(&with(".5"), "failed: signature fail malformed");
+    assert_report(&with("e10"), "failed: signature fail malformed");
+}
+
+#[test]
 fn other_json_is_no_purchase() {
     for text in ["{}", "[]", "7", r#"{"success":true}"#, r#"{"receipt":"thanks"}"#] {
         assert_eq!(read(text), Ok(None), "{text}");

@@ -39,7 +39,7 @@ const CAUSES: &[(Undo, &str)] = &[
     (|body| rewrite(body, CompactFormatter, "\n"), RESERIALISED),
     (|body| rewrite(body, PrettyFormatter::new(), ""), RESERIALISED),
     (|body| rewrite(body, PrettyFormatter::new(), "\n"), RESERIALISED),
-    (|body| jcs::canonicalize(body).ok(), RESERIALISED),
+    (sort_keys, RESERIALISED),
 ];
 
 pub(super) fn likely_cause(signed: ResponseHash, body: &[u8]) -> Option<&'static str> {
@@ -58,6 +58,12 @@ fn decompress(coding: &str, body: &[u8]) -> Option<Vec<u8>> {
     // A hint is not worth more work than gzip's best ratio can cause.
     let most_bytes = body.len().saturating_mul(1032).min(limits::BODY_BYTES);
     coding::decode(coding, body, most_bytes).ok().map(Into::into)
+}
+
+/// Sorting holds the parsed body, which can take a hundred times its bytes.
+fn sort_keys(body: &[u8]) -> Option<Vec<u8>> {
+    const MOST_BYTES: usize = 256 << 10;
+    (body.len() <= MOST_BYTES).then(|| jcs::canonicalize(body).ok())?
 }
 
 /// The same JSON, members in the same order, in another layout.

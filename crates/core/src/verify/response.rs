@@ -34,7 +34,10 @@ pub(super) fn check_response(claims: &Claims, response: Option<&Response>) -> Ch
 }
 
 fn check_bytes(signed: ResponseHash, body: &[u8]) -> Check {
-    let difference = match ResponseHash::under(signed.encoding, body) {
+    let held = ResponseHash::under(signed.encoding, body);
+    // A canonical form has already undone every change of layout.
+    let is_canonical = held.is_ok() && signed.encoding == HashEncoding::Jcs;
+    let difference = match held {
         Ok(hash) if hash == signed => {
             let form = if signed.encoding == HashEncoding::Jcs { " in canonical form" } else { "" };
             return Check::pass(format!("the {} bytes{form} hash to {}", body.len(), hash.digest));
@@ -48,8 +51,8 @@ fn check_bytes(signed: ResponseHash, body: &[u8]) -> Check {
         }
         Err(error) => format!("the body has no canonical form ({error})"),
     };
-    let cause =
-        likely_cause(signed, body).unwrap_or("this is not the answer that the seller signed");
+    let cause = if is_canonical { None } else { likely_cause(signed, body) };
+    let cause = cause.unwrap_or("this is not the answer that the seller signed");
     Check::fail(
         Code::OtherResponse,
         format!("{difference}, but the receipt has {}; {cause}", signed.digest),

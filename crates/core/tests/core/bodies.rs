@@ -25,6 +25,7 @@ fn a_cause_is_named_only_when_undoing_it_gives_the_hash() {
         (compact, format!("\u{feff}{compact}").into(), "byte-order mark"),
         (compact, gzipped, "still compressed"),
         (compact, "{\n  \"b\": [1],\n  \"a\": \"\\u00f8\"\n}\n".into(), "re-serialised"),
+        (r#"{"a":1,"b":2}"#, r#"{"b":2,"a":1}"#.into(), "re-serialised"),
         (lines, "one\ntwo".into(), "lost its trailing newline"),
         (lines, "one\r\ntwo\r\n".into(), "changed to CRLF"),
         ("one\r\ntwo", "one\ntwo".into(), "changed to LF"),

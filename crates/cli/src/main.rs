@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 use x402_receipt::Timestamp;
 
 // Verifying is mostly small allocations, once the signatures are set aside.
@@ -33,7 +34,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
+    let cli = Cli::try_parse().unwrap_or_else(|error| without_secrets(error).exit());
+    cli.command.run().unwrap_or_else(|error| {
         // `| head` closes the pipe on purpose. The work is still unfinished, so it is no success.
         let pipe_closed = error
             .downcast_ref::<io::Error>()
@@ -43,6 +45,23 @@ fn main() -> ExitCode {
         }
         ExitCode::from(UNREADABLE)
     })
+}
+
+/// clap repeats a misplaced argument, which may be a URL with a password or a private key.
+fn without_secrets(mut error: clap::Error) -> clap::Error {
+    const KEY_DIGITS: usize = 64;
+    let may_be_secret = |text: &str| {
+        ["://", "password="].iter().any(|mark| text.contains(mark))
+            || text.split(|it: char| !it.is_ascii_hexdigit()).any(|run| run.len() >= KEY_DIGITS)
+    };
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if matches!(error.get(kind), Some(ContextValue::String(text)) if may_be_secret(text)) {
+            error.insert(kind, ContextValue::String("(not shown: it may be a secret)".into()));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+    error
 }
 
 fn now() -> Timestamp {

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod reading;
+mod upkeep;
 
 use common::Home;
 use x402_receipt::testing::{self, Deal};

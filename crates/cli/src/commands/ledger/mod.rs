@@ -1,8 +1,11 @@
 //! `receipt ledger`: reading and maintaining a seller's or a buyer's ledger.
 
+mod check;
 mod export;
+mod import;
 mod list;
 mod named;
+mod prune;
 mod show;
 
 use std::process::ExitCode;
@@ -29,6 +32,12 @@ enum Command {
     Show(show::Args),
     /// Print every purchase as JSON Lines of evidence
     Export(export::Args),
+    /// Copy in another ledger or an export
+    Import(import::Args),
+    /// Look for damage, and change nothing
+    Check(check::Args),
+    /// Remove old stored bodies, keeping their hashes and every receipt
+    Prune(prune::Args),
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -37,6 +46,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Command::List(args) => list::run(args).await,
             Command::Show(args) => show::run(args).await,
             Command::Export(args) => export::run(args).await,
+            Command::Import(args) => import::run(args).await,
+            Command::Check(args) => check::run(args).await,
+            Command::Prune(args) => prune::run(args).await,
         }
     })
 }

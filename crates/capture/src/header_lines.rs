@@ -31,6 +31,10 @@ impl HeaderLines {
     pub fn read_line(&mut self, source: &mut Source<impl Read>, out: &mut Pairing) {
         let line = source.line();
         let text = source.peek_line(LINE_BYTES).trim_ascii();
+        // A comment, or the fence of a code block that it was copied from.
+        if [&b"```"[..], b"#", b"//"].iter().any(|start| text.starts_with(start)) {
+            return source.skip_line();
+        }
         let mut values = named_values(text);
         let bare = unquoted(text);
         if values.is_empty() && starts_as_encoded_json(bare) && bare.iter().all(is_encoded) {

@@ -84,7 +84,7 @@ impl From<Unreadable> for Record {
 
 /// Reads any JSON that x402 or this project defines, or a string that encodes some.
 pub fn purchase_in(Parsed { value, duplicate_key }: Parsed) -> Result<Purchase, Cause> {
-    let has = |member| value.get(member).is_some();
+    let has = |member| value.get(member).is_some_and(|member| !member.is_null());
     let purchase = match &value {
         Value::String(text) if is_jws(text.as_bytes()) => Envelope::from_jws(text).into(),
         Value::String(text) => {

@@ -22,6 +22,7 @@ fn every_layout_gives_the_same_two_purchases() {
         format!("\r\n\r\n{a}\r\n \r\n\t{b}\r\n"),
         format!("{a}\r{b}\r"),
         format!("{a}{b}"),
+        format!("# January\n```json\n{a}\n// the second\n{b}\n```\n"),
         format!("{a},\n{b},\n"),
         format!("\u{feff}{a}\n\u{feff}{b}\n"),
         format!("[{a},{b}]"),

@@ -14,6 +14,7 @@ use x402_receipt_ledger::Ledger;
 
 type Failure = Box<dyn Error + Send + Sync>;
 
+/// Fails unless every purchase is verified.
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> Result<(), Failure> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

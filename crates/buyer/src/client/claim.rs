@@ -106,7 +106,7 @@ impl Fetch<'_> {
                 self.consult_chain(&mut entry).await;
             }
             if !entry.attempt().is_open(now()) {
-                entry.close();
+                entry.set_aside();
                 entry.put(ledger).await?;
                 return Ok(None);
             }

@@ -15,7 +15,7 @@ pub struct Config {
     /// The most to pay for one purchase.
     pub max_price: Amount,
     /// The most that the wallet may authorize in any 24 hours, on all networks together. It is
-    /// counted from the ledger, open authorizations included.
+    /// counted from the ledger, and only the chain takes an authorization out of the count.
     pub max_per_day: Option<Amount>,
     /// The networks to pay on. If there are none, any with a known USDC will do.
     pub networks: Vec<Network>,

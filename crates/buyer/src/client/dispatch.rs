@@ -50,8 +50,9 @@ impl Fetch<'_> {
                 entry.update(ledger, |entry| self.take_in(entry, &sent, may_resend)).await;
 
             let (obstacle, answer) = match sent {
-                Ok(received) if next == Next::Done => {
-                    return Ok(self.deliver(entry, received, case, written.err()).await);
+                Ok(Received { reply, answer, .. }) if next == Next::Done => {
+                    let bought = self.conclude(entry, answer, duplicate_key(&reply)).await;
+                    return Ok(Bought { case: Some(case), unrecorded: written.err(), ..bought });
                 }
                 Ok(received) => (obstacle(&received, case), Some(received.answer)),
                 Err(failure) => (Obstacle::Line(failure.cause), None),
@@ -108,61 +109,26 @@ impl Fetch<'_> {
         }
     }
 
-    /// Hands over an answer that has just come, with the settlement response that came with it.
-    async fn deliver(
-        &self,
-        entry: Entry,
-        Received { reply, answer, .. }: Received,
-        case: Case,
-        unrecorded: Option<LedgerError>,
-    ) -> Bought {
-        let duplicate_key = duplicate_key(&reply);
-        let settlement = reply.settlement.and_then(Result::ok).filter(|it| it.succeeded());
-        let (key, mut evidence, on_chain) = self.conclude(entry, &answer).await;
-        evidence.settlement = settlement.map(|it| it.without_secrets()).or(evidence.settlement);
-        let verifier = &self.buyer.config.verifier;
-        let report = verify(verifier, &evidence, duplicate_key.as_ref(), on_chain.as_ref());
-        Bought {
-            answer,
-            evidence,
-            report,
-            case: Some(case),
-            on_chain,
-            unrecorded,
-            key,
-            duplicate_key,
-        }
-    }
-
     /// Hands over an answer that the ledger holds.
     pub async fn hand_over(&self, mut entry: Entry, answer: Answer) -> Bought {
         let mut unrecorded = None;
         if entry.record.hold.is_some() && !self.order.until_acknowledged {
             unrecorded = entry.update(&self.buyer.ledger, Entry::close).await.1.err();
         }
-        let (key, evidence, on_chain) = self.conclude(entry, &answer).await;
-        let report = verify(&self.buyer.config.verifier, &evidence, None, on_chain.as_ref());
-        Bought {
-            answer,
-            evidence,
-            report,
-            case: None,
-            on_chain,
-            unrecorded,
-            key,
-            duplicate_key: None,
-        }
+        Bought { unrecorded, ..self.conclude(entry, answer, None).await }
     }
 
-    /// The evidence of a delivery with its whole bodies, and what the chain shows of it.
+    /// Verifies a delivery, with its whole bodies and with what the chain shows.
     async fn conclude(
         &self,
         mut entry: Entry,
-        answer: &Answer,
-    ) -> (x402_receipt_ledger::RecordKey, Evidence, Option<OnChain>) {
+        answer: Answer,
+        duplicate_key: Option<String>,
+    ) -> Bought {
+        let verifier = &self.buyer.config.verifier;
         let mut on_chain = self.consult_chain(&mut entry).await;
         // Our node may be a block behind the seller's.
-        while self.buyer.config.verifier.required().contains(CheckName::Settlement)
+        while verifier.required().contains(CheckName::Settlement)
             && matches!(on_chain, Some(OnChain::Unknown(_)))
             && self.deadline.left() > NODE_POLL
         {
@@ -172,7 +138,17 @@ impl Fetch<'_> {
         let key = entry.record.key();
         let mut evidence = self.with_request_body(entry);
         evidence.response = Some(answer.to_response());
-        (key, evidence, on_chain)
+        let report = verify(verifier, &evidence, duplicate_key.as_ref(), on_chain.as_ref());
+        Bought {
+            answer,
+            evidence,
+            report,
+            case: None,
+            on_chain,
+            unrecorded: None,
+            key,
+            duplicate_key,
+        }
     }
 
     /// Asks a node, if there is one, and records what it proves.

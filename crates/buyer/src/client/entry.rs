@@ -102,9 +102,7 @@ impl Entry {
             return decision;
         }
         if let Some(Ok(settlement)) = &reply.settlement
-            && evidence.settlement.as_ref().is_none_or(|held| {
-                weight(settlement) >= weight(held) || (reply.delivers() && settlement.succeeded())
-            })
+            && evidence.settlement.as_ref().is_none_or(|held| weight(settlement) >= weight(held))
         {
             evidence.settlement = Some(settlement.clone().without_secrets());
         }
@@ -146,11 +144,11 @@ impl Entry {
         }
     }
 
-    /// Closes the purchase although its authorization can still be spent. A refused one keeps a
-    /// hold of its own, and so goes on counting toward the daily limit.
+    /// Closes the purchase to make way for a new authorization. One that is unpaid only by the
+    /// seller's word keeps a hold of its own, and so goes on counting toward the daily limit.
     pub(super) fn set_aside(&mut self) {
         self.close();
-        if self.evidence().state == State::Unpaid {
+        if self.evidence().state == State::Unpaid && !self.progress.dead {
             let key = self.record.key().to_bytes();
             self.record.hold = Some(Digest::sha256_of_parts(&[b"set aside", &key]));
         }
@@ -198,7 +196,7 @@ impl Entry {
     }
 }
 
-/// How much a settlement response is worth as evidence, so that a later refusal erases no receipt.
+/// How much a settlement response is worth as evidence, so that a later one erases no receipt.
 fn weight(settlement: &Settlement) -> (bool, bool, bool) {
     (
         settlement.bound_receipt().is_some(),

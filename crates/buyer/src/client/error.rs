@@ -45,6 +45,9 @@ pub enum Declined {
     /// The request without a payment got no whole answer.
     #[error("the request failed: {0}")]
     Unreachable(String),
+    /// A free answer is over this [limit](crate::Config::max_answer_bytes).
+    #[error("the answer is over the limit of {0} bytes")]
+    TooLarge(usize),
     /// The 402 holds no challenge that can be read.
     #[error("the 402 holds no x402 challenge that can be read: {0}")]
     Challenge(#[from] ReadError),

@@ -133,7 +133,10 @@ mod tests {
     #[test]
     fn the_stored_name_of_a_purchase_never_changes() {
         let order = Order::get("HTTPS://API.example.com:443/report?city=oslo#top").unwrap();
-        assert_eq!(order.name(Address::repeat_byte(1)).to_string(), "0xbad54ef802e312638bb86421204f6d803a6ec11cbc91c770e2139cc92f165918");
+        assert_eq!(
+            order.name(Address::repeat_byte(1)).to_string(),
+            "0xbad54ef802e312638bb86421204f6d803a6ec11cbc91c770e2139cc92f165918"
+        );
     }
 
     #[test]

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 use x402_receipt::{
-    Address, Challenge, CheckName, HttpUrl, OfferStanding, Standing, Terms, Timestamp, Token,
-    TokenDomain,
+    Address, Challenge, CheckName, HttpUrl, OfferStanding, ReadError, Standing, Terms, Timestamp,
+    Token, TokenDomain,
 };
+use x402_receipt_net::BodyError;
 
 use super::transport::{Deadline, Transport, now};
 use crate::{Answer, Config, Declined, Order, Unpayable};
@@ -60,14 +61,15 @@ pub(super) async fn ask(
 ) -> Result<Quoted, Declined> {
     let sent = transport.send(order, None, config.max_answer_bytes, deadline).await;
     let received = sent.map_err(|failure| Declined::Unreachable(failure.cause))?;
-    let challenge = received.reply.challenge;
-    match (challenge, received.cut) {
-        // A v2 challenge is in the header, whatever became of the body.
-        (Some(Ok(challenge)), _) => {
-            Ok(Quoted::Priced(Quote::new(challenge, config, &order.url, now()).into()))
+    match (received.cut, received.reply.challenge) {
+        (Some(BodyError::TooLarge(limit)), Some(_)) => {
+            Err(ReadError::TooLarge { limit, unit: "bytes in its body" }.into())
         }
-        (_, Some(cut)) => Err(Declined::Unreachable(cut.to_string())),
-        (Some(Err(unreadable)), None) => Err(unreadable.into()),
+        (Some(BodyError::TooLarge(limit)), None) => Err(Declined::TooLarge(limit)),
+        (Some(BodyError::Broken(cause)), _) => Err(Declined::Unreachable(cause)),
+        (None, Some(challenge)) => {
+            Ok(Quoted::Priced(Quote::new(challenge?, config, &order.url, now()).into()))
+        }
         (None, None) => Ok(Quoted::Free(received.answer)),
     }
 }

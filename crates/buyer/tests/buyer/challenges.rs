@@ -50,9 +50,11 @@ async fn a_malformed_or_enormous_challenge_is_refused() {
     let buyer = market.buyer().await;
     let terms = market.seller.shop().terms.to_json();
     let padded = |pad: String| format!(r#"{{"x402Version":2,"accepts":[{terms}],"pad":{pad}}}"#);
+    let sound = header::encode(&json!({ "x402Version": 2, "accepts": [terms] }));
     for raw in [
         Raw::new(402, "<h1>Pay</h1>"),
         Raw::new(402, "{}"),
+        Raw::new(402, " ".repeat(limits::MESSAGE_BYTES + 1)).with(header::CHALLENGE, sound),
         Raw::new(402, "{}").with(header::CHALLENGE, "not base64"),
         Raw::new(402, json!({ "x402Version": 3, "accepts": [terms] })),
         Raw::new(402, padded(r#"1,"pad":2"#.into())),

@@ -7,6 +7,7 @@ mod challenges;
 mod concurrency;
 mod decision;
 mod faults;
+mod ledger_faults;
 mod recorder;
 mod recovery;
 mod seller;

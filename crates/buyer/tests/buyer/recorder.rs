@@ -1,4 +1,4 @@
-//! The recorder, under a payer that does what `x402-reqwest` does. That crate has a test of its own.
+//! The recorder by itself. The tests with the real `x402-reqwest` are in `tests/x402-rs`.
 
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 use x402_receipt::testing::Deal;
@@ -76,4 +76,12 @@ async fn a_challenge_reaches_the_payer_and_is_not_recorded() {
     let response = client(&market).await.get(market.seller.url()).send().await.unwrap();
     assert!(Recorded::of(&response).is_none() && market.export().await.is_empty());
     assert!(response.text().await.unwrap().contains("maxAmountRequired"));
+}
+
+#[tokio::test]
+async fn a_payment_that_cannot_be_recorded_is_not_passed_on() {
+    let market = Market::open().await;
+    crate::ledger_faults::refuse(&market, "INSERT").await;
+    pay(&market, "first").await.unwrap_err();
+    assert_eq!(market.seller.payments().len(), 0);
 }

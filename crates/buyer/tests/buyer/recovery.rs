@@ -113,6 +113,38 @@ async fn the_chain_exposes_a_seller_that_refuses_and_charges() {
 }
 
 #[tokio::test]
+async fn a_seller_cannot_get_round_the_daily_limit_by_refusing_what_it_charges() {
+    let market = Market::open().await;
+    market.seller.shop().terms.max_timeout_seconds = ONE_SECOND;
+    market.seller.after_charging(Some(refusal("insufficient_funds")));
+    let buyer = market.buyer_with(|config| config.max_per_day = Some(1000.into())).await;
+    until_expired(&undelivered(buyer.fetch(&market.order()).await)).await;
+    assert!(matches!(declined(buyer.fetch(&market.order()).await), Declined::DailyLimit { .. }));
+}
+
+#[tokio::test]
+async fn an_answer_is_checked_against_a_receipt_that_came_before_it() {
+    let market = Market::open().await;
+    market.seller.twist(|honest| Some(Raw { cut: true, ..honest() }));
+    let bare = header::encode(&json!({ "success": true }));
+    market.seller.instead(Raw::new(200, "another").with(header::SETTLEMENT, bare));
+    assert_eq!(bought(market.fetch().await).report.verdict(), Verdict::Failed);
+}
+
+#[tokio::test]
+async fn a_payment_that_found_no_connection_is_unpaid() {
+    let market = Market::open().await;
+    let buyer = market.buyer_with(|config| config.timeout = Duration::from_secs(2)).await;
+    market.seller.instead(refusal("insufficient_funds").with("connection", "close"));
+    let order = market.order();
+    undelivered(market.fetch().await);
+    drop(market.seller);
+    tokio::task::yield_now().await;
+    let Undelivered { obstacle, evidence, .. } = undelivered(buyer.fetch(&order).await);
+    assert!(matches!((obstacle, evidence.state), (Obstacle::Line(_), State::Unpaid)));
+}
+
+#[tokio::test]
 async fn anew_signs_again_and_keeps_the_replaced_record() {
     let market = Market::open().await;
     market.seller.after_charging(Some(Raw::new(402, "{}")));

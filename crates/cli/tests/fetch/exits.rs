@@ -38,7 +38,7 @@ fn a_delivered_body_is_written_even_if_a_check_fails_or_is_unmet() {
 fn what_is_not_delivered_says_whether_money_moved() {
     let scene = Scene::new();
     scene.seller.instead(refusal("insufficient_funds"));
-    scene.fetch(&[], 4, "No money moved; run the same command again");
+    scene.fetch(&[], 4, "No money moved, says the seller; run the same command again");
     scene.seller.instead(Raw::new(404, "no such \u{1b}[2J city"));
     let outcome =
         scene.fetch(&["--evidence", "open.json"], 5, "may have been charged; run the same");
@@ -120,6 +120,20 @@ fn a_killed_run_is_resumed() {
     first.kill().and_then(|()| first.wait()).unwrap();
     assert_eq!(scene.fetch(&[], 0, "Resuming").stdout, "sale 1");
     assert_eq!(scene.seller.signed_and_charged(), (1, 1));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_run_says_that_it_may_have_been_charged() {
+    let scene = Scene::new();
+    scene.seller.hold(1..2);
+    let run = scene.home.command(scene.arguments(&[])).stderr(Stdio::piped()).spawn().unwrap();
+    scene.runtime.block_on(scene.seller.has_handled(2));
+    let interrupt = format!("kill -INT {}", run.id());
+    std::process::Command::new("sh").args(["-c", &interrupt]).status().unwrap();
+    let output = run.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(5));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("may have been charged"));
 }
 
 #[test]

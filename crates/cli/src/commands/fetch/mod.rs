@@ -50,12 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let ledger = args.ledger()?;
         output::check_destinations(&args, &ledger)?;
         let wallet = wallet::load(&args.wallet)?;
-        runtime.block_on(async {
-            tokio::select! {
-                exit = run.buy(wallet, ledger) => exit,
-                Ok(()) = tokio::signal::ctrl_c() => run.narrator.interrupted(),
-            }
-        })
+        runtime.block_on(run.buy(wallet, ledger))
     };
     // A name look-up that is still going on must not hold up the exit.
     runtime.shutdown_background();
@@ -74,12 +69,11 @@ impl Run<'_> {
             Ok(buyer) => buyer,
             Err(declined) => return self.narrator.declined(&declined),
         };
-        let mut fetched = buyer.fetch(&self.order).await;
-        if let Err(FetchError::Declined(declined)) = &fetched
-            && let Some(verifier) = self.learn_for_offer(declined).await
-        {
-            fetched = buyer.clone().with_verifier(verifier).fetch(&self.order).await;
-        }
+        // Once the answer is in hand, the run goes to its end, so that its exit code is true.
+        let fetched = tokio::select! {
+            fetched = self.fetch(&buyer) => fetched,
+            Ok(()) = tokio::signal::ctrl_c() => return self.narrator.interrupted(),
+        };
         match fetched {
             Ok(Fetched::Free(answer)) => self.free(&answer),
             Ok(Fetched::Bought(bought)) => self.bought(&buyer, *bought).await,
@@ -95,6 +89,16 @@ impl Run<'_> {
                 }
             }
         }
+    }
+
+    async fn fetch(&self, buyer: &Buyer) -> Result<Fetched, FetchError> {
+        let fetched = buyer.fetch(&self.order).await;
+        if let Err(FetchError::Declined(declined)) = &fetched
+            && let Some(verifier) = self.learn_for_offer(declined).await
+        {
+            return buyer.clone().with_verifier(verifier).fetch(&self.order).await;
+        }
+        fetched
     }
 
     async fn open(&self, wallet: Wallet, location: Location) -> Result<Buyer, Declined> {

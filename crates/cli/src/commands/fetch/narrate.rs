@@ -105,6 +105,7 @@ impl Narrator {
                 "wait, raise --max-per-day, or free unspent authorizations with `receipt ledger resolve`"
             }
             Declined::Ledger(_) => "mend the ledger, and run the same command again",
+            Declined::TooLarge(_) => "raise --max-filesize",
             Declined::Challenge(_) => "check that the URL is an x402 resource",
             _ => "run the same command again",
         };
@@ -133,12 +134,14 @@ impl Narrator {
             Obstacle::TooLarge(_) => "run it again with a larger --max-filesize",
             _ => "run the same command again",
         };
+        let is_claim = matches!(obstacle, Obstacle::Seller(Case::Refused { .. }));
+        let unpaid = if is_claim { "No money moved, says the seller" } else { "No money moved" };
         let next = match evidence.state {
             State::Unpaid if expiry <= crate::now() => {
-                "No money moved; run the same command again to sign a new authorization.".into()
+                format!("{unpaid}; run the same command again to sign a new authorization.")
             }
             State::Unpaid => format!(
-                "No money moved; {again}, which sends the same authorization until it expires at {expiry}."
+                "{unpaid}; {again}, which sends the same authorization until it expires at {expiry}."
             ),
             State::Settled => format!(
                 "{price} was charged; {again} to ask for the answer without paying twice, \
@@ -160,7 +163,7 @@ impl Narrator {
 
     pub fn interrupted(&self) -> Exit {
         let (next, exit) = if self.has_authorization.load(Ordering::Relaxed) {
-            let next = "The payment may have been charged; unless the answer came, run the same command again.";
+            let next = "The payment may have been charged; run the same command again to resume.";
             (next, Exit::PossiblyCharged)
         } else {
             ("This run sent no payment; run the same command again.", Exit::NotCharged)

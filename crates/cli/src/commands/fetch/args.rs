@@ -20,7 +20,7 @@ Example:
   receipt fetch https://api.example.com/report --wallet wallet.key --max-price 0.01 \\
       --json '{\"days\":3}' --evidence report.evidence.json
 
-The answer goes to standard output, and the verdict to standard error. After any failure, run the
+The answer goes to standard output, and the verdict to standard error. After exit 4 or 5, run the
 same command again: it sends the same authorization, which cannot be charged twice.
 
 Exit codes:

@@ -20,6 +20,7 @@ pub enum Keep {
     Nothing,
 }
 
+const LARGE_BYTES: usize = 4 << 20;
 const LONGEST_STRING: usize = RECORD_BYTES / 4 * 3;
 
 /// The bytes of one value, or of as much of it as there was.
@@ -68,7 +69,13 @@ impl<R: Read> Scan<'_, R> {
     fn value(&mut self) -> bool {
         match self.source.peek(1).first() {
             Some(b'"') => self.string(),
-            Some(b'{' | b'[') => self.nested(),
+            Some(b'{' | b'[') => match length_within_line(self.source.buffered()) {
+                Some(length) => {
+                    self.take(length);
+                    true
+                }
+                None => self.nested(),
+            },
             _ => self.scalar(),
         }
     }
@@ -182,8 +189,36 @@ impl<R: Read> Scan<'_, R> {
     fn take(&mut self, count: usize) {
         self.kept.take_if(|kept| kept.len() + count > RECORD_BYTES);
         if let Some(kept) = &mut self.kept {
+            // Room that is never written costs nothing, while doubling up to it leaves copies behind.
+            if kept.len() > LARGE_BYTES {
+                kept.reserve_exact(RECORD_BYTES - kept.len());
+            }
             kept.extend_from_slice(&self.source.buffered()[..count]);
         }
         self.source.consume(count);
+    }
+}
+
+/// The length of the object or array that `bytes` start with, if it ends on that line. Most do,
+/// and can then be copied at once instead of string by string.
+fn length_within_line(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut depth) = (0, 0_usize);
+    loop {
+        match bytes.get(at)? {
+            b'"' => loop {
+                at += 1 + memchr::memchr3(b'"', b'\\', b'\n', bytes.get(at + 1..)?)?;
+                match bytes[at] {
+                    b'"' => break,
+                    b'\\' if *bytes.get(at + 1)? != b'\n' => at += 1,
+                    _ => return None,
+                }
+            },
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' if depth == 1 => return Some(at + 1),
+            b'}' | b']' => depth -= 1,
+            b'\n' => return None,
+            _ => {}
+        }
+        at += 1;
     }
 }

@@ -97,8 +97,13 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         printer.print(checker.check_found(&file, found))?;
     } else {
         // People get another layout for many purchases; programs get each line without delay.
-        let first: Vec<Item> = inputs.by_ref().take(if args.json { 1 } else { 2 }).collect();
-        checker.has_many_purchases = first.len() > 1;
+        let mut first: Vec<Item> = inputs.next().into_iter().collect();
+        // Two large records are never held at once.
+        let is_large = first.iter().any(|item| item.size() > pool::IN_FLIGHT_BYTES);
+        if !args.json && !is_large {
+            first.extend(inputs.next());
+        }
+        checker.has_many_purchases = !args.json && (first.len() > 1 || !inputs.is_drained());
         if checker.has_many_purchases && !args.verbose {
             checker.format = Format::Brief;
         }

@@ -16,7 +16,7 @@ use super::tally::{Output, Printer};
 /// A batch is a few milliseconds of work: enough to make handing it over cheap.
 const BATCH_BYTES: usize = 256 << 10;
 /// Reading waits while this much is read and not yet printed.
-const IN_FLIGHT_BYTES: usize = 6 << 20;
+pub const IN_FLIGHT_BYTES: usize = 6 << 20;
 /// What an item's report takes, however small the item.
 const REPORT_BYTES: usize = 2 << 10;
 /// Workers that wait for a node use no core, so there may be more of them.
@@ -55,7 +55,7 @@ pub fn check_all(mut inputs: Inputs, checker: &Checker, printer: &mut Printer) -
                 break;
             }
             in_flight += size;
-            while in_flight > IN_FLIGHT_BYTES.min(batch_bytes.max(REPORT_BYTES * 4) * workers * 8) {
+            while in_flight > IN_FLIGHT_BYTES {
                 let Ok(size) = freed.recv() else { break 'reading };
                 in_flight -= size;
             }
@@ -70,7 +70,9 @@ fn work(queue: &Mutex<Receiver<Job>>, checker: &Checker) {
     let next_job = || queue.lock().ok()?.recv().ok();
     while let Some((items, done)) = next_job() {
         // Nobody listens once printing has failed, and that failure is the one reported.
-        let _ = done.send(checker.check(items));
+        if done.send(checker.check(items)).is_err() {
+            return;
+        }
     }
 }
 

@@ -36,7 +36,6 @@ impl<'a> Shown<'a> {
     }
 
     /// Keeps only the checks that kept the purchase from being verified.
-    #[allow(dead_code, reason = "for `fetch` and `demo`")]
     pub(crate) fn brief(self) -> Self {
         Self { layout: Layout::Brief, ..self }
     }

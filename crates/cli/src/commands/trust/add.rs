@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The seller, such as https://api.example.com
+    /// The seller, such as `https://api.example.com`
     origin: String,
     /// Trust this key and ask nobody: an address, a DID or a JWK file (repeatable). `fetch` then
     /// never adds another

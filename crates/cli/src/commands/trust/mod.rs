@@ -70,7 +70,7 @@ enum Action {
 
 #[derive(Debug, clap::Args)]
 struct OneKey {
-    /// The seller, such as https://api.example.com
+    /// The seller, such as `https://api.example.com`
     origin: String,
     /// An address, a DID or a JWK file
     key: String,

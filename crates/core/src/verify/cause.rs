@@ -1,5 +1,7 @@
 //! Why a body may not match its hash. A cause is named only when undoing it gives the signed hash.
 
+use std::io;
+
 use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
 use crate::{ResponseHash, coding, jcs, limits};
@@ -68,14 +70,30 @@ fn sort_keys(body: &[u8]) -> Option<Vec<u8>> {
 
 /// The same JSON, members in the same order, in another layout.
 fn rewrite(body: &[u8], formatter: impl Formatter, end: &str) -> Option<Vec<u8>> {
-    // Indenting multiplies deeply nested input, so the output has a fixed room.
-    let mut room = vec![0; body.len().saturating_mul(8).min(limits::BODY_BYTES) + end.len()];
-    let mut writer = std::io::Cursor::new(room.as_mut_slice());
-    let mut serializer = serde_json::Serializer::with_formatter(&mut writer, formatter);
+    let most_bytes = body.len().saturating_mul(8).min(limits::BODY_BYTES);
+    let mut written = Capped { bytes: Vec::new(), most_bytes };
+    let mut serializer = serde_json::Serializer::with_formatter(&mut written, formatter);
     serde_transcode::transcode(&mut serde_json::Deserializer::from_slice(body), &mut serializer)
         .ok()?;
-    let written = usize::try_from(writer.position()).ok()?;
-    room.truncate(written);
-    room.extend_from_slice(end.as_bytes());
-    Some(room)
+    written.bytes.extend_from_slice(end.as_bytes());
+    Some(written.bytes)
+}
+
+/// Output with a cap, since indenting multiplies deeply nested input.
+struct Capped {
+    bytes: Vec<u8>,
+    most_bytes: usize,
+}
+
+impl io::Write for Capped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.bytes.len() + bytes.len() > self.most_bytes {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -1,6 +1,6 @@
 //! The things that a token does, in one shape for every source.
 
-use x402_receipt::{Address, Amount, Digest, Finality, Nonce, Timestamp};
+use x402_receipt::{Address, Amount, AuthorizationMethod, Digest, Finality, Nonce, PaymentId, Timestamp};
 
 /// Something that a token did with a payer's money or nonces.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -72,8 +72,21 @@ impl Event {
     }
 
     /// Whether it is, or may be, an event of this token on this chain.
-    pub fn is_of(&self, chain_id: u64, token: Address) -> bool {
+    pub(crate) fn is_of(&self, chain_id: u64, token: Address) -> bool {
         self.token == token && self.chain_id.is_none_or(|stated| stated == chain_id)
+    }
+
+    /// Whether it shows no nonce, and so may be this payment for all that its kind, token and
+    /// payer say. A log that follows no `AuthorizationUsed` is never an EIP-3009 payment.
+    pub fn could_be(&self, id: &PaymentId) -> bool {
+        let kind_fits = matches!(
+            (self.action, id.method),
+            (Action::Listed(_), _) | (Action::Transferred(_), AuthorizationMethod::Permit2)
+        );
+        let token = id.network.chain_id().zip(id.asset);
+        kind_fits
+            && id.payer == Some(self.payer)
+            && token.is_some_and(|(chain_id, token)| self.is_of(chain_id, token))
     }
 
     /// Takes in `next` if it adds nothing but this use's own transfer, and says whether it did.

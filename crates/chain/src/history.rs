@@ -19,6 +19,7 @@ pub struct Collector {
     /// Logs that a reorganisation undid. An earlier file may still show them as standing.
     removed: HashSet<(Digest, u64, u32)>,
     distrusted: u64,
+    passed_over: HashSet<Address>,
 }
 
 impl Collector {
@@ -41,9 +42,13 @@ impl Collector {
         }
     }
 
+    pub(crate) fn pass_over(&mut self, token: Address) {
+        self.passed_over.insert(token);
+    }
+
     /// Pairs and indexes what was gathered.
     pub fn finish(self) -> History {
-        let Self { mut events, removed, distrusted } = self;
+        let Self { mut events, removed, distrusted, passed_over } = self;
         events.retain(|event| !removed.contains(&(event.transaction, event.fork, event.index)));
         events.sort_unstable_by(|a, b| {
             let rest = |it: &Event| {
@@ -61,7 +66,7 @@ impl Collector {
             keyed.filter_map(|(place, event)| Some((event.nonce()?, place))).collect();
         by_nonce.sort_unstable();
         let by_nonce = by_nonce.into_iter().map(|(_, place)| place).collect();
-        let mut history = History { events, by_nonce, distrusted };
+        let mut history = History { events, by_nonce, distrusted, passed_over };
         history.order_equal_nonces();
         history
     }
@@ -106,6 +111,7 @@ pub struct History {
     /// The places of the events that have a nonce, sorted by [`Self::key`].
     by_nonce: Vec<usize>,
     distrusted: u64,
+    passed_over: HashSet<Address>,
 }
 
 impl History {
@@ -117,6 +123,18 @@ impl History {
     /// How many logs were left out because they were removed, pending or only preconfirmed.
     pub fn distrusted(&self) -> u64 {
         self.distrusted
+    }
+
+    /// Whether an export lists `token`, but was not read for it because its decimals are unknown.
+    pub fn passed_over(&self, token: Address) -> bool {
+        self.passed_over.contains(&token)
+    }
+
+    /// A collector with the events that `keep` accepts, to which more can be added.
+    pub fn reopen(mut self, keep: impl FnMut(&Event) -> bool) -> Collector {
+        self.events.retain(keep);
+        let Self { events, distrusted, passed_over, .. } = self;
+        Collector { events, removed: HashSet::new(), distrusted, passed_over }
     }
 
     /// The events of one transaction.
@@ -136,30 +154,16 @@ impl History {
         found.copied().filter(|_| id.method == AuthorizationMethod::Eip3009)
     }
 
-    /// The events that are this payment for all that a source without nonces can show: the same
-    /// transaction, token, payer, payee and amount.
-    pub fn lookalikes<'a>(&'a self, query: &'a ChainQuery) -> impl Iterator<Item = usize> + 'a {
-        let places = match query.transaction {
-            Some(TransactionId::Evm(hash)) => self.of_transaction(hash),
-            _ => 0..0,
-        };
-        places.filter(move |place| {
-            let (event, id) = (&self.events[*place], &query.id);
-            let moved = match (event.action, id.method) {
-                (Action::Listed(moved), _)
-                | (Action::Transferred(moved), AuthorizationMethod::Permit2) => moved,
-                _ => return false,
-            };
-            id.network.chain_id().zip(id.asset).is_some_and(|(on, token)| event.is_of(on, token))
-                && id.payer == Some(event.payer)
-                && (query.pay_to.evm(), query.amount) == (Some(moved.to), moved.amount)
-        })
-    }
-
-    /// The event that says most about a payment.
+    /// The event that says most about a payment: that of its nonce, or else a transfer of its
+    /// terms in the transaction named.
     pub(crate) fn best_for(&self, query: &ChainQuery) -> Option<&Event> {
-        let place = self.of_payment(&query.id).or_else(|| self.lookalikes(query).next())?;
-        self.events.get(place)
+        if let Some(place) = self.of_payment(&query.id) {
+            return self.events.get(place);
+        }
+        let Some(TransactionId::Evm(named)) = query.transaction else { return None };
+        let terms = Transfer { to: query.pay_to.evm()?, amount: query.amount };
+        let mut events = self.events[self.of_transaction(named)].iter();
+        events.find(|event| event.could_be(&query.id) && event.transfer() == Some(terms))
     }
 
     /// What one of its events means for the payment that it was found for.
@@ -201,6 +205,13 @@ impl History {
 
 impl Chain for History {
     fn find(&self, query: &ChainQuery) -> OnChain {
+        if let Some(token) = query.id.asset.filter(|token| self.passed_over(*token))
+            && self.best_for(query).is_none()
+        {
+            return OnChain::Unknown(format!(
+                "the export's amounts cannot be read without the token's decimals; give --token {token}:DECIMALS"
+            ));
+        }
         let absent = "the chain files do not show this payment, and a file proves presence only; ask a node with --rpc";
         self.best_for(query)
             .map_or_else(|| OnChain::Unknown(absent.into()), |event| self.reading_of(event))

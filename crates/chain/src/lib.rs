@@ -17,10 +17,12 @@
 //! ```
 
 mod event;
+mod files;
 mod history;
 mod log;
 mod node;
 
 pub use event::{Action, Event, Transfer};
+pub use files::{FileError, FileKind, FileOptions, NamedToken};
 pub use history::{Collector, History};
-pub use node::{Block, Lookup, Node, NodeError};
+pub use node::{Block, Lookup, Node, NodeError, Scan, Scanned};

@@ -33,16 +33,22 @@ pub struct Lookup {
     pub outcome: OnChain,
     /// The use, cancellation or transfer, if there is one. It has a time.
     pub event: Option<Event>,
+    /// Whether the nonce is used or cancelled although the node shows no event for it.
+    pub is_hidden: bool,
 }
 
 impl From<OnChain> for Lookup {
     fn from(outcome: OnChain) -> Self {
-        Self { outcome, event: None }
+        Self { outcome, event: None, is_hidden: false }
     }
 }
 
 fn unknown(reason: impl Into<String>) -> Result<Lookup, NodeError> {
     Ok(OnChain::Unknown(reason.into()).into())
+}
+
+fn hidden(reason: &str) -> Result<Lookup, NodeError> {
+    Ok(Lookup { is_hidden: true, ..OnChain::Unknown(reason.into()).into() })
 }
 
 impl Node {
@@ -106,7 +112,7 @@ impl Search<'_> {
                     Some(end) => format!("it can be spent until {end}"),
                 }
             )),
-            Some(true) if self.is_permit2() => unknown(
+            Some(true) if self.is_permit2() => hidden(
                 "the Permit2 nonce is used or cancelled, but no transaction named holds its transfer",
             ),
             Some(true) => {
@@ -115,7 +121,7 @@ impl Search<'_> {
                     None => None,
                 };
                 found.map_or_else(
-                    || unknown("the nonce is used or cancelled, but the node does not show where; try one that keeps more history"),
+                    || hidden("the nonce is used or cancelled, but the node does not show where; try one that keeps more history"),
                     Ok,
                 )
             }
@@ -165,6 +171,7 @@ impl Search<'_> {
         Ok(history.best_for(self.query).map(|event| Lookup {
             outcome: history.reading_of(event),
             event: Some(Event { time: Some(block.time), ..event.clone() }),
+            is_hidden: false,
         }))
     }
 

@@ -1,8 +1,10 @@
 //! A JSON-RPC node, trusted to tell the truth but not to be up, fast, complete or on the right chain.
 
 mod blocks;
+mod cache;
 mod logs;
 mod lookup;
+mod scan;
 mod transport;
 
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use x402_receipt_net::SecretUrl;
 
 pub use blocks::Block;
 pub use lookup::Lookup;
+pub use scan::{Scan, Scanned};
 
 use crate::log::Quantity;
 

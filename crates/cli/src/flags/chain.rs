@@ -1,10 +1,16 @@
 //! `--rpc` and `--chain`: where the chain's side of a payment comes from.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
-use x402_receipt::{Chain, Network};
+use x402_receipt::{Chain, ChainQuery, Network, OnChain};
+use x402_receipt_chain::{Collector, FileKind, FileOptions, History, NamedToken, Node, NodeError};
 use x402_receipt_net::SecretUrl;
+
+use crate::files;
 
 #[derive(Debug, clap::Args)]
 pub struct RpcFlags {
@@ -16,31 +22,115 @@ pub struct RpcFlags {
 
 #[derive(Debug, clap::Args)]
 pub struct ChainFlags {
-    /// Logs, transaction receipts or an explorer's CSV export (repeatable)
+    /// Logs, transaction receipts or an explorer's CSV export; NETWORK=FILE says of which chain (repeatable)
     #[arg(long = "chain", value_name = "FILE")]
-    pub files: Vec<PathBuf>,
+    pub files: Vec<OsString>,
+    /// The token of an export that names none, or an unknown token's decimals: a network for its USDC, or ADDRESS:DECIMALS (repeatable)
+    #[arg(long = "token", value_name = "TOKEN")]
+    pub tokens: Vec<NamedToken>,
     #[command(flatten)]
     pub rpc: RpcFlags,
 }
 
+/// A `--chain` file that was read.
+#[derive(Debug)]
+pub struct ChainFile {
+    pub path: PathBuf,
+    pub chain_id: Option<u64>,
+    pub kind: FileKind,
+}
+
 impl RpcFlags {
     pub fn nodes(&self) -> Result<Vec<(Network, SecretUrl)>> {
-        let node = |text: &String| {
-            let (network, url) =
-                text.split_once('=').context("expected NETWORK=URL, as in base=https://…")?;
-            anyhow::Ok((network.parse()?, url.parse()?))
-        };
-        self.nodes.iter().map(node).collect::<Result<_>>().context("--rpc")
+        let mut nodes = Vec::<(Network, SecretUrl)>::new();
+        for text in &self.nodes {
+            // Only a name that is known to be a network is ever repeated: the rest may be a key.
+            let named =
+                text.split_once('=').and_then(|(name, url)| Some((evm_network(name)?, url)));
+            let (network, url) = named.context(
+                "--rpc: expected NETWORK=URL for an EVM network, as in base=https://… or eip155:8453=https://…",
+            )?;
+            ensure!(
+                nodes.iter().all(|(other, _)| *other != network),
+                "--rpc names {network} twice"
+            );
+            nodes.push((network, url.parse().context("--rpc")?));
+        }
+        Ok(nodes)
     }
+
+    pub fn connect(&self) -> Result<Vec<Node>> {
+        Ok(self.nodes()?.into_iter().map(|(network, url)| Node::new(network, url)).collect())
+    }
+}
+
+fn evm_network(name: &str) -> Option<Network> {
+    name.parse().ok().filter(|network: &Network| network.chain_id().is_some())
 }
 
 impl ChainFlags {
     /// What the files and nodes know, if any were given. Its look-ups block.
     pub fn open(&self) -> Result<Option<Box<dyn Chain + Send + Sync>>> {
-        ensure!(
-            self.files.is_empty() && self.rpc.nodes()?.is_empty(),
-            "this build cannot read a chain"
-        );
-        Ok(None)
+        let nodes: Vec<_> =
+            self.rpc.connect()?.into_iter().map(|it| (it, OnceLock::new())).collect();
+        if self.files.is_empty() && nodes.is_empty() {
+            return Ok(None);
+        }
+        let (history, _) = self.read_files(|_, bytes| bytes)?;
+        let files = (!self.files.is_empty()).then_some(history);
+        Ok(Some(Box::new(Sources { files, nodes, runtime: crate::small_runtime()? })))
+    }
+
+    /// Reads every file, through `watch`, which may count its bytes.
+    pub fn read_files(
+        &self,
+        mut watch: impl FnMut(&Path, Box<dyn Read + Send>) -> Box<dyn Read + Send>,
+    ) -> Result<(History, Vec<ChainFile>)> {
+        let (mut collector, mut read) = (Collector::default(), Vec::new());
+        for argument in &self.files {
+            let on_network = || {
+                let (network, path) = argument.to_str()?.split_once('=')?;
+                Some((evm_network(network)?.chain_id(), PathBuf::from(path)))
+            };
+            let (chain_id, path) = on_network().unwrap_or_else(|| (None, argument.into()));
+            let text = files::as_text(watch(&path, files::open(&path)?));
+            let kind = (collector.add_file(text, FileOptions { chain_id, tokens: &self.tokens }))
+                .with_context(|| path.display().to_string())?;
+            read.push(ChainFile { path, chain_id, kind });
+        }
+        Ok((collector.finish(), read))
+    }
+}
+
+struct Sources {
+    files: Option<History>,
+    /// Each with the fault after which it is not asked again.
+    nodes: Vec<(Node, OnceLock<NodeError>)>,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Sources {
+    fn ask_node(&self, query: &ChainQuery) -> Option<OnChain> {
+        let (node, fault) =
+            self.nodes.iter().find(|(node, _)| *node.network() == query.id.network)?;
+        let outcome =
+            fault.get().cloned().map_or_else(|| self.runtime.block_on(node.find(query)), Err);
+        Some(outcome.unwrap_or_else(|error| {
+            if !matches!(error, NodeError::Refused { .. } | NodeError::MissingBlock(_)) {
+                fault.get_or_init(|| error.clone());
+            }
+            OnChain::Unknown(format!("{}: {error}", node.url()))
+        }))
+    }
+}
+
+impl Chain for Sources {
+    /// A node outranks a file, which may be older than a reorganisation.
+    fn find(&self, query: &ChainQuery) -> OnChain {
+        let from_files = || self.files.as_ref().map(|files| files.find(query));
+        self.ask_node(query).or_else(from_files).unwrap_or_else(|| {
+            let network = &query.id.network;
+            OnChain::Unknown(format!("no node was given for {network}; use --rpc {network}=URL"))
+        })
     }
 }

@@ -1,0 +1,101 @@
+//! Amounts and times in an export, which a spreadsheet may have rewritten.
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use x402_receipt::text::Quoted;
+use x402_receipt::{Amount, DecimalError, Timestamp};
+
+/// The character between whole tokens and their fraction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mark {
+    Point,
+    Comma,
+}
+
+/// What a cell is worth under each [`Mark`]; at least one is a value.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Readings {
+    point: Option<Amount>,
+    comma: Option<Amount>,
+}
+
+const DOWNLOAD_AGAIN: &str = "download the export again, and do not save it from a spreadsheet";
+
+impl Readings {
+    pub fn of(text: &str, decimals: u8) -> Result<Self, String> {
+        let read = |mark| Amount::from_decimal(&plain(text, mark)?, decimals);
+        let shown = Quoted(text);
+        match (read(Mark::Point), read(Mark::Comma)) {
+            (Err(fine @ DecimalError::TooFine(_)), Err(_))
+            | (Err(_), Err(fine @ DecimalError::TooFine(_))) => Err(format!("{shown} is {fine}")),
+            (Err(_), Err(_)) if is_scientific(text) => {
+                Err(format!("{shown} may have lost digits; {DOWNLOAD_AGAIN}"))
+            }
+            (Err(_), Err(_)) => Err(format!("{shown} is not an amount")),
+            (point, comma) => Ok(Self { point: point.ok(), comma: comma.ok() }),
+        }
+    }
+
+    /// The mark that the cell must be using, if only one fits.
+    pub fn shows(self) -> Option<Mark> {
+        match (self.point, self.comma) {
+            (Some(_), None) => Some(Mark::Point),
+            (None, Some(_)) => Some(Mark::Comma),
+            _ => None,
+        }
+    }
+
+    /// Its value in a file that uses `mark`, or whose mark is not known.
+    pub fn under(self, mark: Option<Mark>) -> Option<Amount> {
+        match mark {
+            Some(Mark::Point) => self.point,
+            Some(Mark::Comma) => self.comma,
+            None if self.point == self.comma => self.point,
+            None => None,
+        }
+    }
+
+    pub fn why_unclear(self, decimals: u8) -> String {
+        match (self.point, self.comma) {
+            (Some(point), Some(comma)) => format!(
+                "the amount may be {} or {}, and no other row shows which; {DOWNLOAD_AGAIN}",
+                point.to_decimal(decimals),
+                comma.to_decimal(decimals)
+            ),
+            _ => format!("the amounts mix decimal points and decimal commas; {DOWNLOAD_AGAIN}"),
+        }
+    }
+}
+
+/// `text` with a point for its mark and without its thousands separators.
+fn plain(text: &str, mark: Mark) -> Result<String, DecimalError> {
+    let (mark, thousands) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
+    let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
+    let groups: Vec<_> = whole.split([thousands, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let grouped_well = match groups.as_slice() {
+        [first, rest @ ..] if !rest.is_empty() => {
+            (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && rest.iter().all(|group| group.len() == 3)
+        }
+        _ => true,
+    };
+    grouped_well.then(|| format!("{}.{fraction}", groups.concat())).ok_or(DecimalError::NotDecimal)
+}
+
+fn is_scientific(text: &str) -> bool {
+    text.split_once(['e', 'E']).is_some_and(|(digits, power)| {
+        digits.starts_with(|first: char| first.is_ascii_digit()) && power.parse::<i32>().is_ok()
+    })
+}
+
+/// Unix seconds, or an ISO date and time in UTC. A date in a locale's order is not guessed at.
+pub(super) fn time(text: &str) -> Option<Timestamp> {
+    let in_utc = || {
+        let civil: DateTime = text.trim_end_matches(" UTC").parse().ok()?;
+        TimeZone::UTC.to_timestamp(civil).ok()?.as_second().try_into().ok().map(Timestamp)
+    };
+    let has_time_of_day = text.contains(':');
+    let is_seconds = text.len() == 10 && text.bytes().all(|byte| byte.is_ascii_digit());
+    (has_time_of_day || is_seconds).then(|| text.parse().ok().or_else(in_utc))?
+}

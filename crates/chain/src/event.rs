@@ -1,6 +1,8 @@
 //! The things that a token does, in one shape for every source.
 
-use x402_receipt::{Address, Amount, AuthorizationMethod, Digest, Finality, Nonce, PaymentId, Timestamp};
+use x402_receipt::{
+    Address, Amount, AuthorizationMethod, Digest, Finality, Nonce, PaymentId, Timestamp,
+};
 
 /// Something that a token did with a payer's money or nonces.
 #[derive(Debug, Clone, PartialEq, Eq)]

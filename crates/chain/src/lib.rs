@@ -23,6 +23,6 @@ mod log;
 mod node;
 
 pub use event::{Action, Event, Transfer};
-pub use files::{FileError, FileKind, FileOptions, NamedToken};
+pub use files::{FileError, FileOptions, NamedToken};
 pub use history::{Collector, History};
 pub use node::{Block, Lookup, Node, NodeError, Scan, Scanned};

@@ -30,15 +30,6 @@ pub struct NamedToken {
     pub decimals: u8,
 }
 
-/// What a file turned out to be.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FileKind {
-    /// Logs or transaction receipts, which show nonces.
-    Logs,
-    /// An explorer's export, which shows only transfers.
-    Export,
-}
-
 /// Why a file could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -119,20 +110,16 @@ impl FromStr for NamedToken {
 
 impl Collector {
     /// Adds a file of UTF-8 text in any of the formats, reading it as a stream.
-    pub fn add_file(
-        &mut self,
-        text: impl Read,
-        options: FileOptions<'_>,
-    ) -> Result<FileKind, FileError> {
+    pub fn add_file(&mut self, text: impl Read, options: FileOptions<'_>) -> Result<(), FileError> {
         const HEAD_BYTES: u64 = 64 << 10;
         let (mut text, mut head) = (text, Vec::new());
         text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
         let whole = BufReader::with_capacity(1 << 20, head.as_slice().chain(text));
         if let Some(b'[' | b'{') = head.trim_ascii_start().first() {
-            json::read(whole, options, self).map(|()| FileKind::Logs)
+            json::read(whole, options, self)
         } else {
             let separator = export::separator(&head).ok_or(FileError::UnknownFormat)?;
-            export::read(whole, separator, options, self).map(|()| FileKind::Export)
+            export::read(whole, separator, options, self)
         }
     }
 }

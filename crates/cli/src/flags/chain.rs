@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use x402_receipt::{Chain, ChainQuery, Network, OnChain};
-use x402_receipt_chain::{Collector, FileKind, FileOptions, History, NamedToken, Node, NodeError};
+use x402_receipt_chain::{Collector, FileOptions, History, NamedToken, Node, NodeError};
 use x402_receipt_net::SecretUrl;
 
 use crate::files;
@@ -30,14 +30,6 @@ pub struct ChainFlags {
     pub tokens: Vec<NamedToken>,
     #[command(flatten)]
     pub rpc: RpcFlags,
-}
-
-/// A `--chain` file that was read.
-#[derive(Debug)]
-pub struct ChainFile {
-    pub path: PathBuf,
-    pub chain_id: Option<u64>,
-    pub kind: FileKind,
 }
 
 impl RpcFlags {
@@ -68,7 +60,20 @@ fn evm_network(name: &str) -> Option<Network> {
     name.parse().ok().filter(|network: &Network| network.chain_id().is_some())
 }
 
+/// Splits `NETWORK=FILE`. Anything else is all file name.
+fn placed(argument: &OsString) -> (Option<u64>, PathBuf) {
+    let on_network = || {
+        let (network, path) = argument.to_str()?.split_once('=')?;
+        Some((evm_network(network)?.chain_id(), path.into()))
+    };
+    on_network().unwrap_or_else(|| (None, argument.into()))
+}
+
 impl ChainFlags {
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.files.iter().map(|argument| placed(argument).1)
+    }
+
     /// What the files and nodes know, if any were given. Its look-ups block.
     pub fn open(&self) -> Result<Option<Box<dyn Chain + Send + Sync>>> {
         let nodes: Vec<_> =
@@ -81,24 +86,21 @@ impl ChainFlags {
         Ok(Some(Box::new(Sources { files, nodes, runtime: crate::small_runtime()? })))
     }
 
-    /// Reads every file, through `watch`, which may count its bytes.
+    /// Reads every file, through `watch`, which may count its bytes. Also gives the chain that
+    /// each is said to be of.
     pub fn read_files(
         &self,
         mut watch: impl FnMut(&Path, Box<dyn Read + Send>) -> Box<dyn Read + Send>,
-    ) -> Result<(History, Vec<ChainFile>)> {
-        let (mut collector, mut read) = (Collector::default(), Vec::new());
-        for argument in &self.files {
-            let on_network = || {
-                let (network, path) = argument.to_str()?.split_once('=')?;
-                Some((evm_network(network)?.chain_id(), PathBuf::from(path)))
-            };
-            let (chain_id, path) = on_network().unwrap_or_else(|| (None, argument.into()));
+    ) -> Result<(History, Vec<Option<u64>>)> {
+        let (mut collector, mut chains) = (Collector::default(), Vec::new());
+        for (chain_id, path) in self.files.iter().map(placed) {
             let text = files::as_text(watch(&path, files::open(&path)?));
-            let kind = (collector.add_file(text, FileOptions { chain_id, tokens: &self.tokens }))
+            collector
+                .add_file(text, FileOptions { chain_id, tokens: &self.tokens })
                 .with_context(|| path.display().to_string())?;
-            read.push(ChainFile { path, chain_id, kind });
+            chains.push(chain_id);
         }
-        Ok((collector.finish(), read))
+        Ok((collector.finish(), chains))
     }
 }
 

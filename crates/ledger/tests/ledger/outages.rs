@@ -1,5 +1,7 @@
 //! A database that is full, down, hung or on another clock, and the way back.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
@@ -129,4 +131,61 @@ async fn time_is_the_servers() {
         };
         tokio::time::timeout(Duration::from_secs(120), followed).await.unwrap();
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_locked_record_holds_up_no_other() {
+    let place = Place::postgres();
+    let Place::Postgres(server, url) = &place else { unreachable!() };
+    let ledger = place.open().await;
+    let mut locked = put(&ledger, claim("locked")).await;
+    let mut psql = server.program("psql");
+    let mut psql =
+        psql.args(["-XqAt", url]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writeln!(
+        psql.stdin.as_ref().unwrap(),
+        "BEGIN; SELECT id FROM x402_receipt.records FOR UPDATE;"
+    )
+    .unwrap();
+    BufReader::new(psql.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+
+    // The others are queued around it, so that some share its group.
+    let others = |numbers: std::ops::Range<u32>| {
+        join_all(numbers.map(|n| put(&ledger, claim(&n.to_string()))))
+    };
+    let (_, blocked, _) = tokio::join!(others(0..20), ledger.put(&mut locked), others(20..40));
+    assert!(is_unavailable(&blocked));
+    assert_eq!(export(&ledger).await.len(), 41);
+
+    psql.wait().unwrap();
+    ledger.put(&mut locked).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn of_several_hosts_a_writer_follows_the_one_that_takes_writes() {
+    let servers = [PostgresServer::start(), PostgresServer::start()];
+    let urls = servers.each_ref().map(PostgresServer::database);
+    for url in &urls {
+        Ledger::open(url.as_str()).await.unwrap();
+    }
+    let set_read_only = |server: &PostgresServer, value: &str| {
+        let sql = format!("ALTER SYSTEM SET default_transaction_read_only = {value}");
+        server.sql("postgres", &sql);
+        server.sql("postgres", "SELECT pg_reload_conf()");
+        while server.sql("postgres", "SHOW transaction_read_only") != value {}
+    };
+    let counts = || [0, 1].map(|n| servers[n].sql(&urls[n], "SELECT count(*) FROM records"));
+    set_read_only(&servers[0], "on");
+    let both = urls[1].replace('@', &format!("@127.0.0.1:{},", servers[0].port()));
+    let ledger = Ledger::open(both.as_str()).await.unwrap();
+    put(&ledger, claim("before")).await;
+    assert_eq!(counts(), ["0", "1"]);
+
+    set_read_only(&servers[0], "off");
+    set_read_only(&servers[1], "on");
+    assert!(is_unavailable(&ledger.put(&mut claim("during")).await));
+    put(&ledger, claim("after")).await;
+    assert_eq!(counts(), ["1", "1"]);
 }

@@ -10,12 +10,15 @@ use super::named::NameArg;
 use super::{LedgerArg, exit_code};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "\
+#[command(
+    allow_missing_positional = true,
+    after_help = "\
 Example:
   receipt ledger show ledger.db 0x6f1c… > purchase.json
   receipt verify purchase.json
 
-Exit codes: 0 printed; 1 no purchase has that name, or several do; 2 bad usage or an unreadable ledger.")]
+Exit codes: 0 printed; 1 no purchase has that name, or several do; 2 bad usage or an unreadable ledger."
+)]
 pub struct Args {
     #[command(flatten)]
     ledger: LedgerArg,

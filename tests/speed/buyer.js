@@ -5,27 +5,22 @@
 import assert from 'node:assert/strict';
 import { join, resolve } from 'node:path';
 import { test } from 'node:test';
-import express from 'express';
 import { NETWORK } from '../support/chain.js';
 import { buyer, newSellerKey } from '../support/keys.js';
-import { listen, Program } from '../support/lifetime.js';
+import { Program } from '../support/lifetime.js';
 import { Home } from '../support/receipt.js';
-import { startOfficialSeller } from '../support/sellers.js';
 
-const PURCHASES = 400;
+const PURCHASES = 1000;
 const RUNS = 41;
 
-// The official seller with EIP-712 offers and receipts, and a facilitator that accepts everything.
+// Our gate over the sandbox, since no other seller is quick enough to keep a client busy.
 async function market(t) {
-  const app = express().use(express.json());
-  const kinds = [{ x402Version: 2, scheme: 'exact', network: NETWORK }];
-  app.get('/supported', (_, response) => response.json({ kinds, extensions: [], signers: {} }));
-  app.post(['/verify', '/settle'], ({ body }, response) => {
-    const { from: payer, nonce: transaction } = body.paymentPayload.payload.authorization;
-    response.json({ isValid: true, success: true, payer, transaction, network: NETWORK });
-  });
   const [key, home] = [newSellerKey('eip712'), new Home(t)];
-  const seller = await startOfficialSeller(t, await listen(t, app), { key });
+  const anyPorts = ['--listen', '127.0.0.1:0', '--service', '127.0.0.1:0'];
+  const sandbox = home.start('sandbox', '--network', NETWORK, ...anyPorts);
+  const [, ...urls] = await sandbox.prints(/(http:\S+).*?(http:\S+).*?(http:\S+)/s);
+  const [facilitator, chain, upstream] = urls.map((url) => ({ url }));
+  const seller = await home.serve({ key, upstream, gate: { facilitator, chain } });
   return { url: `${seller.url}/report`, key, home, wallet: home.write('wallet.key', buyer.secret) };
 }
 

@@ -70,7 +70,11 @@ fn each_mistake_is_refused_with_its_line_and_without_its_secrets() {
         ("base = ", "polygon = ", "line 12: `network`: the gate needs a node"),
         ("eip155:8453", "bsae", "line 12: `network`: expected a network"),
         ("eip155:8453", "eip155:7", "line 12: `network`: no USDC is known"),
-        (price, "price = \"$0.0000001\"", "line 11: `price`: the price is finer than the token's 6 decimals"),
+        (
+            price,
+            "price = \"$0.0000001\"",
+            "line 11: `price`: the price is finer than the token's 6 decimals",
+        ),
         (price, "price = 0.001", "line 11: `price`: expected dollars in quotes"),
         (price, "price = \"1\"", "line 11: `price`:"),
         (price, "price = \"$0,001\"", "line 11: `price`: expected dollars"),
@@ -90,6 +94,7 @@ fn each_mistake_is_refused_with_its_line_and_without_its_secrets() {
             "[[route]]\nmatch = \"GET /Report/\"\nprice = \"free\"\n[[route]]",
             "line 13: `match`: the pattern repeats",
         ),
+        (price, "max_timeout_seconds = \"9\"", "string \"9\", expected a whole number above zero"),
         (price, "", "line 9: missing key `price`"),
         (price, "price = \"free\"", "line 5: no [[route]] has a price"),
         (

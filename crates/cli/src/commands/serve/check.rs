@@ -28,7 +28,8 @@ pub async fn run(config: &Config) -> Result<ExitCode> {
     if let Some(gate) = &config.gate {
         report.attempt("facilitator", facilitator(gate)).await?;
         for node in gate.nodes.values() {
-            report.attempt("node", chain(node)).await?;
+            let named = async { chain(node).await.with_context(|| node.network().title()) };
+            report.attempt("node", named).await?;
         }
     }
     Ok(if report.all_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })

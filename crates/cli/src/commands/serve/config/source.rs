@@ -28,7 +28,12 @@ impl Source {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            let message = error.message().replace(" field `", " key `");
+            // In the words of the file, not of Rust.
+            let message = (error.message().replace(" field `", " key `"))
+                .replace("a nonzero u32", "a whole number above zero")
+                .replace("a nonzero usize", "a whole number above zero")
+                .replace("expected u32", "expected a whole number")
+                .replace("expected i64", "expected a whole number");
             self.error_in(error.span().unwrap_or_default(), message)
         })
     }

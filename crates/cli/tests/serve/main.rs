@@ -6,6 +6,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod config;
+mod demo;
 mod gate;
 mod hook;
 mod init;

@@ -1,8 +1,0 @@
-//! `receipt demo`.
-
-#[derive(Debug, clap::Args)]
-pub struct Args {}
-
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this build has no `receipt demo`")
-}

@@ -1,0 +1,169 @@
+// Paid requests through the hook and the gate.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { RECEIPT, RUST } from '../support/bench.js';
+import { latencies, Market } from '../support/market.js';
+import { figure } from '../support/report.js';
+
+/** @typedef {import('../support/bench.js').Bench} Bench */
+/** @typedef {import('../support/market.js').Shop} Shop */
+
+/** A table with a row for each seller that is put under load. */
+class Sellers {
+  /** @type {import('../support/report.js').Row[]} */
+  #rows = [];
+
+  /** @param {Market} market */
+  constructor(market) {
+    this.market = market;
+  }
+
+  /**
+   * @param {string} name
+   * @param {Shop} shop
+   * @param {number} count
+   * @param {number} [bytes] The size of each answer.
+   * @returns {ReturnType<Market['load']>}
+   */
+  async add(name, shop, count, bytes) {
+    const load = await this.market.load(shop, count, bytes);
+    if (shop.ledger) await this.market.assertRecorded(shop, count);
+    await shop.program.kill();
+    this.#rows.push([name, count, load.perCpu, load.perWall, load.megabytes]);
+    return load;
+  }
+
+  /**
+   * @param {string} title
+   * @param {string} caption
+   */
+  print(title, caption) {
+    const head = ['Seller', 'Requests', 'Per CPU s', 'Per wall s', 'Peak MB'];
+    this.market.bench.report.table(title, caption, head, this.#rows);
+  }
+}
+
+/** @param {Bench} bench */
+export async function hook(bench) {
+  const market = await Market.open(bench);
+  const [sellers, count] = [new Sellers(market), bench.count(4000)];
+  await sellers.add(
+    'Official Express seller, no receipts',
+    await market.official('without'),
+    count / 2,
+  );
+  const inner = await market.official('without');
+  await sellers.add('`receipt serve` in front of it', await market.binary({ inner }), count);
+  await sellers.add('Library, around an axum handler', await market.library('hook'), count);
+  sellers.print(
+    'The hook',
+    'Paid requests. Each row counts the CPU time of its own process alone.',
+  );
+}
+
+/** @param {Bench} bench */
+export async function gate(bench) {
+  const market = await Market.open(bench);
+  const [sellers, count] = [new Sellers(market), bench.count(8000)];
+  const official = await sellers.add(
+    'Official Express seller, stock receipts',
+    await market.official('with'),
+    count / 8,
+  );
+  const ours = await sellers.add('`receipt serve`', await market.binary(), count);
+  await sellers.add('Library, on an axum route', await market.library('gate'), count);
+  await sellers.add('`receipt serve`, 256 KB answers', await market.binary(), count / 8, 256 << 10);
+
+  const [, books] = await bench.bulkBooks();
+  const [ledger, rows] = [Market.newLedger(), `${figure(books.count)} rows in the ledger`];
+  await bench.run([RECEIPT, 'ledger', 'import', ledger, '--from', books.seller]);
+  const many = bench.count(8000, 400_000);
+  const filled = await sellers.add(
+    `\`receipt serve\`, ${rows}`,
+    await market.binary({ ledger }),
+    many,
+  );
+  sellers.print(
+    'The gate',
+    'Paid requests, with EIP-712 receipts. Ours also keeps a durable ledger and signs two receipts.',
+  );
+
+  const { report } = bench;
+  report.goal(
+    'The gate, against the official Express seller',
+    ours.perCpu / official.perCpu,
+    'at least',
+    10,
+  );
+  report.goal(`The gate with ${rows}, against none`, filled.perCpu / ours.perCpu, 'at least', 0.9);
+  report.goal(
+    `The gate, growth in memory over ${figure(many)} sales`,
+    filled.grown,
+    'at most',
+    16,
+    ' MB',
+  );
+  await latency(market, Math.round((official.perCpu * 10) / 2));
+}
+
+/**
+ * @param {Market} market
+ * @param {number} perSecond
+ */
+async function latency(market, perSecond) {
+  const { bench, url } = market;
+  const shop = await market.binary();
+  const payments = await market.payments(shop, bench.count(perSecond * 10));
+  const direct = await latencies(payments, perSecond, async (paymentPayload) => {
+    const body = JSON.stringify({ paymentPayload });
+    await market.send(`${url}/verify`, { method: 'POST' }, body);
+    await market.send(`${url}/report`);
+    await market.send(`${url}/settle`, { method: 'POST' }, body);
+  });
+  const gated = await latencies(payments, perSecond, (payment) => market.buy(shop, payment));
+  bench.report.table(
+    "The gate's delay",
+    `At a steady ${figure(perSecond)} paid requests a second: half of ten times the official seller's rate.`,
+    ['Path', 'Median ms', 'p99 ms'],
+    [
+      ['Through `receipt serve`', gated.p50, gated.p99],
+      ['Verify, upstream and settle, called directly', direct.p50, direct.p99],
+    ],
+  );
+  bench.report.goal(
+    'The gate, p99 overhead at half load',
+    gated.p99 - direct.p99,
+    'at most',
+    10,
+    ' ms',
+  );
+}
+
+/** @param {Bench} bench */
+export async function postgres(bench) {
+  // It stops when its input ends, which a killed benchmark also brings about.
+  const server = spawn(RUST, ['postgres'], { stdio: ['pipe', 'pipe', 'inherit'] });
+  const exited = once(server, 'exit');
+  bench.lifetime.after(() => server.stdin.end() && exited);
+  const [url] = await Promise.race([once(server.stdout, 'data'), exited]);
+  if (!Buffer.isBuffer(url)) throw new Error('PostgreSQL did not start; is it installed?');
+
+  const market = await Market.open(bench);
+  const [sellers, count] = [new Sellers(market), bench.count(6000)];
+  const file = await sellers.add('`receipt serve`, SQLite', await market.binary(), count);
+  const shared = await sellers.add(
+    '`receipt serve`, PostgreSQL',
+    await market.binary({ ledger: String(url).trim() }),
+    count,
+  );
+  sellers.print(
+    'The gate on PostgreSQL',
+    "The database runs on the same cores. Its CPU time is not in the gate's.",
+  );
+  bench.report.goal(
+    'The gate on PostgreSQL against SQLite, per wall second',
+    shared.perWall / file.perWall,
+    'at least',
+    0.5,
+  );
+}

@@ -1,0 +1,120 @@
+//! Our libraries, called as a Rust program would. Text goes in, and text or a verdict comes out.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use x402_receipt::json::Parsed;
+use x402_receipt::{
+    Algorithm, Amount, BoundReceipt, Checked, Envelope, Evidence, Network, OperationId, Payment,
+    Purchase, ResponseHash, Sale, Settlement, SigningKey, Trust, Verdict, Verifier, testing,
+};
+use x402_receipt_buyer::{Buyer, Config, Fetched, Order, Wallet};
+use x402_receipt_ledger::{Imported, Ledger};
+
+use crate::{inputs, time_each, timed};
+
+fn serialises(envelope: Envelope) -> bool {
+    serde_json::to_string(envelope.json()).is_ok()
+}
+
+pub fn issue_stock(algorithm: Algorithm, count: u64) -> Result<Value> {
+    let key = testing::key(algorithm, "seller");
+    time_each((0..count).map(inputs::stock), |stock| key.issue(stock.clone()).is_ok_and(serialises))
+}
+
+/// This includes the digest of the authorization, and the hashes of the request and the answer.
+pub fn issue_bound(algorithm: Algorithm, count: u64) -> Result<Value> {
+    let key = testing::key(algorithm, "seller");
+    let issue = |deal: &testing::Deal, payment: &Payment| -> Result<Envelope> {
+        let receipt = BoundReceipt::for_sale(Sale {
+            payment,
+            checked: Checked::Terms(&deal.terms),
+            settlement: &Settlement::success(
+                &Network::BASE,
+                &deal.payer().into(),
+                &deal.transaction,
+            ),
+            url: &deal.request.url.parse()?,
+            request_hash: deal.request.hash().context("the request has no body")?,
+            status: 200,
+            response_hash: ResponseHash::raw(&deal.answer),
+            operation_id: OperationId::random()?,
+            issued_at: deal.at,
+        })?;
+        Ok(key.issue(receipt)?)
+    };
+    let sales = (0..count).map(|n| inputs::deal(n, 200)).map(|deal| (deal.payment(), deal));
+    time_each(sales, |(payment, deal)| issue(deal, payment).is_ok_and(serialises))
+}
+
+pub fn verifier(algorithm: Algorithm) -> Verifier {
+    Verifier::new(Trust::pinning(inputs::sellers(algorithm).iter().map(|key| key.id().clone())))
+}
+
+pub fn verify_receipts(algorithm: Algorithm, file: &Path) -> Result<Value> {
+    verify_lines(&verifier(algorithm).requiring("signer".parse()?), file)
+}
+
+pub fn verify_purchases(file: &Path) -> Result<Value> {
+    verify_lines(&verifier(Algorithm::Eip712), file)
+}
+
+fn verify_lines(verifier: &Verifier, file: &Path) -> Result<Value> {
+    let now = SystemTime::now().into();
+    time_each(fs::read_to_string(file)?.lines(), |line| {
+        let purchase = Parsed::from_slice(line.as_bytes()).and_then(Purchase::from_json);
+        let report = purchase.ok().flatten().map(|purchase| verifier.verify(&purchase, now));
+        report.is_some_and(|report| report.verdict() == Verdict::Verified)
+    })
+}
+
+fn timed_async(work: impl Future<Output = Result<usize>>) -> Result<Value> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    timed(|| runtime.block_on(work))
+}
+
+pub fn import(ledger: PathBuf, file: &Path) -> Result<Value> {
+    timed_async(async {
+        let (ledger, mut added) = (Ledger::open(ledger).await?, 0);
+        let mut lines = BufReader::new(File::open(file)?).lines().peekable();
+        while lines.peek().is_some() {
+            let batch =
+                lines.by_ref().take(256).map(|it| Ok(Evidence::from_slice(it?.as_bytes())?));
+            let outcomes = ledger.import_evidence(batch.collect::<Result<_>>()?).await?;
+            added += outcomes.iter().filter(|it| matches!(it, Imported::Added)).count();
+        }
+        Ok(added)
+    })
+}
+
+pub fn export(ledger: PathBuf) -> Result<Value> {
+    timed_async(async {
+        let (mut pages, mut lines) = (Ledger::open(ledger).await?.export(), 0);
+        while let Some(page) = pages.next().await? {
+            lines += page.len();
+        }
+        Ok(lines)
+    })
+}
+
+pub fn fetch(url: &str, signer: &str, count: u64, ledger: PathBuf) -> Result<Value> {
+    timed_async(async {
+        let wallet = Wallet::local(SigningKey::generate(Algorithm::Eip712)?)?;
+        let verifier = Arc::new(Verifier::new(Trust::pinning([signer.parse()?])));
+        let config = Config::new(Amount::from(1000));
+        let buyer =
+            Buyer::new(wallet, Ledger::open(ledger).await?, config)?.with_verifier(verifier);
+        let mut verified = 0;
+        for n in 0..count {
+            if let Fetched::Bought(it) = buyer.fetch(&Order::get(&format!("{url}?n={n}"))?).await? {
+                verified += usize::from(it.report.verdict() == Verdict::Verified);
+            }
+        }
+        Ok(verified)
+    })
+}

@@ -84,7 +84,8 @@ async fn the_authorization_is_in_the_ledger_while_it_is_in_flight() {
 #[tokio::test]
 async fn a_body_is_delivered_whatever_its_receipt_is_worth() {
     let twice = "eyJzdWNjZXNzIjp0cnVlLCJzdWNjZXNzIjp0cnVlfQ==";
-    let spoilers: [(fn(Raw, &str) -> Raw, _, _); 4] = [
+    type Spoil = fn(Raw, &str) -> Raw;
+    let spoilers: [(Spoil, _, _); 4] = [
         (|raw, _| Raw { body: "changed".into(), ..raw }, Verdict::Failed, State::Settled),
         (|raw, twice| raw.with(header::SETTLEMENT, twice), Verdict::Failed, State::Unknown),
         (|raw, _| raw.with(header::SETTLEMENT, "?"), Verdict::Unproven, State::Unknown),

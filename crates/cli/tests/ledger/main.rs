@@ -1,20 +1,30 @@
-//! `receipt ledger`, run as an operator would run it.
+//! `receipt ledger`, run as an operator would run it, and sellers whose ledger fails them.
 
-#![allow(clippy::unwrap_used, reason = "a fault should stop its test")]
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a fault should stop its test")]
 
 #[path = "../common/mod.rs"]
 mod common;
+mod market;
+mod operator;
+mod outages;
+#[allow(dead_code, reason = "it is shared with the tests of `serve`")]
+#[path = "../serve/process.rs"]
+mod process;
 mod reading;
+mod replicas;
+#[cfg(target_os = "linux")]
+mod speed;
 mod upkeep;
+#[allow(dead_code, reason = "it is shared with the tests of `serve`")]
+#[path = "../serve/wire.rs"]
+mod wire;
 
 use common::Home;
+use process::seller_key as seller;
 use x402_receipt::testing::{self, Deal};
-use x402_receipt::{Algorithm, Evidence, Side, SigningKey, State};
+use x402_receipt::{Evidence, Side, State};
 use x402_receipt_ledger::{Ledger, Record};
-
-fn seller() -> SigningKey {
-    testing::key(Algorithm::Eip712, "seller")
-}
 
 /// A seller's record of a sale whose outcome is not known.
 fn unknown_sale(label: &str) -> Evidence {

@@ -1,7 +1,6 @@
 //! `import`, `check` and `prune`, and a PostgreSQL URL in place of a file.
 
 use x402_receipt::Body;
-#[cfg(unix)]
 use x402_receipt_ledger::testing::PostgresServer;
 
 use super::*;
@@ -97,7 +96,6 @@ async fn a_pruned_purchase_still_verifies_with_its_bytes() {
     ));
 }
 
-#[cfg(unix)]
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_url_serves_wherever_a_file_does() {

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::LedgerError;
@@ -36,6 +37,8 @@ pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Connection, Led
         )?;
         connection.busy_timeout(LOCK_WAIT)?;
         connection.set_prepared_statement_cache_capacity(64);
+        // Otherwise a statement is planned again whenever a value might select a partial index.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         Ok(prepare(&mut connection, if_missing)?.map(|()| connection))
     };
     let started = Instant::now();

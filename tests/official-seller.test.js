@@ -6,14 +6,14 @@ import { authorize, Chain } from './support/chain.js';
 import { startFacilitator } from './support/facilitator.js';
 import { ALGORITHMS, newSellerKey, payee } from './support/keys.js';
 import { assertReport, Home } from './support/receipt.js';
-import { startOfficialSeller } from './support/sellers.js';
+import { officialIssuer, startOfficialSeller } from './support/sellers.js';
 
 async function purchase(t, options) {
   const chain = await Chain.start(t);
   const seller = await startOfficialSeller(t, await startFacilitator(t, chain), options);
   const { evidence } = await buy(`${seller.url}/report?city=oslo`);
   assert.equal(await chain.balanceOf(payee.address), 1000n);
-  return { chain, seller, evidence, home: new Home(t) };
+  return { chain, evidence, home: new Home(t) };
 }
 
 for (const algorithm of ALGORITHMS) {
@@ -41,7 +41,16 @@ for (const algorithm of ALGORITHMS) {
 
 test('the chain ties a stock receipt that names its transaction to one payment', async (t) => {
   const key = newSellerKey();
-  const { chain, evidence, home } = await purchase(t, { key, includeTxHash: true });
+  const { chain, evidence, home } = await purchase(t, { key });
+  // The Express seller leaves `transaction` empty even with `includeTxHash`, so its issuer is asked.
+  const { payer, network, transaction, extensions } = evidence.settlement;
+  const naming = officialIssuer(key).issueReceipt(
+    evidence.request.url,
+    payer,
+    network,
+    transaction,
+  );
+  extensions['offer-receipt'].info.receipt = await naming;
   const flags = ['--signer', key.id, '--require', 'payment,settlement', ...chain.rpcFlag];
   assertReport(await home.verify(evidence, ...flags), 'verified');
 

@@ -41,17 +41,17 @@ export async function startService(t, ...middleware) {
  * stock receipts itself.
  * @param {import('./lifetime.js').Test} t
  * @param {{ url: string }} facilitator
- * @param {{ key?: import('./keys.js').SellerKey, includeTxHash?: boolean }} [options]
+ * @param {{ key?: import('./keys.js').SellerKey }} [options]
  * @returns {Promise<Service>}
  */
-export function startOfficialSeller(t, { url }, { key, includeTxHash } = {}) {
+export function startOfficialSeller(t, { url }, { key } = {}) {
   const server = new x402ResourceServer(new HTTPFacilitatorClient({ url }));
   server.register(NETWORK, new ExactEvmScheme());
   if (key) server.registerExtension(sdk.createOfferReceiptExtension(officialIssuer(key)));
   /** @type {import('@x402/core/server').RouteConfig} */
   const route = {
     accepts: { scheme: 'exact', network: NETWORK, price: '$0.001', payTo: payee.address },
-    extensions: key && sdk.declareOfferReceiptExtension({ includeTxHash }),
+    extensions: key && sdk.declareOfferReceiptExtension(),
   };
   return startService(t, paymentMiddleware({ '/report': route }, server));
 }

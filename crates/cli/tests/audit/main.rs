@@ -1,0 +1,12 @@
+//! `receipt audit`, and `receipt verify` against a chain.
+
+#![allow(clippy::unwrap_used, reason = "a test may stop on a fault")]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod exports;
+mod inputs;
+mod planted;
+mod reports;
+mod world;

@@ -1,4 +1,4 @@
-// `receipt audit` and `receipt verify` against settlements on a real EVM node.
+// `receipt audit` against settlements on a real EVM node.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import solc from 'solc';
@@ -8,7 +8,7 @@ import { authorize, Chain, NETWORK, USDC } from './support/chain.js';
 import { startFacilitator } from './support/facilitator.js';
 import { newSellerKey, payee } from './support/keys.js';
 import { listen } from './support/lifetime.js';
-import { assertReport, Home } from './support/receipt.js';
+import { Home } from './support/receipt.js';
 import { assertSchema } from './support/schemas.js';
 import { startOfficialSeller } from './support/sellers.js';
 
@@ -49,7 +49,7 @@ function sale(payload, transaction) {
   };
 }
 
-/** The report, with the nonces of its findings by code. These sales all lack receipts. */
+/** The report, with the nonces of its findings by code. It leaves out `no_receipt`. */
 async function audit(home, records, ...flags) {
   const ledger = home.write('ledger.jsonl', records.map((it) => JSON.stringify(it)).join('\n'));
   const [report] = await home.lines('audit', ledger, '--json', ...flags);
@@ -137,18 +137,14 @@ test('a node that has lost its logs, is on another chain or is down gives no rep
   await assertRefused(`base=${pruned.url}`, /cannot be reached/);
 });
 
-test("the chain ties the SDK's receipt to its payment, and the hook's books agree", async (t) => {
-  const [chain, home, key] = [await Chain.start(t), new Home(t), newSellerKey('eip712')];
-  const facilitator = await startFacilitator(t, chain);
-  const stock = await startOfficialSeller(t, facilitator, { key, includeTxHash: true });
+test("a sale that went around the hook is missing from the hook's database", async (t) => {
+  const [chain, home, key] = [await Chain.start(t), new Home(t), newSellerKey()];
+  const upstream = await startOfficialSeller(t, await startFacilitator(t, chain));
+  const hook = await home.serve({ key, upstream });
+  const { evidence: around } = await buy(`${upstream.url}/report`);
+  const { evidence: through } = await buy(`${hook.url}/report`);
   const flags = ['--signer', key.id, ...chain.rpcFlag];
-  const { evidence: first } = await buy(`${stock.url}/report`);
-  const report = await home.verify(first, ...flags, '--require', 'payment,settlement');
-  assertReport(report, 'verified', { payment: 'ok', settlement: 'ok' });
-
-  const hook = await home.serve({ key, upstream: await startOfficialSeller(t, facilitator) });
-  const { evidence: second } = await buy(`${hook.url}/report`);
-  const { found, total } = await audit(home, [first, second], 'ledger.db', ...flags);
-  assert.deepEqual(found, { missing_from_seller: [nonceOf(first.payment.payload)] });
+  const { found, total } = await audit(home, [around, through], 'ledger.db', ...flags);
+  assert.deepEqual(found, { missing_from_seller: [nonceOf(around.payment.payload)] });
   assert.deepEqual(total, [[2, '2000']]);
 });

@@ -78,8 +78,8 @@ fn moved(event: &Event) -> Moved {
     (event.token, event.payer, event.transfer())
 }
 
-/// Which of the sorted events only repeat others: the same transaction in a lower block that a
-/// reorganisation replaced, and the rows of an export that logs show better.
+/// Which of the sorted events only repeat others: those that a reorganisation moved to a higher
+/// block with their transaction, and the rows of an export that logs show better.
 fn repeats(events: &[Event]) -> Vec<bool> {
     let mut repeats = Vec::with_capacity(events.len());
     let together =
@@ -91,7 +91,8 @@ fn repeats(events: &[Event]) -> Vec<bool> {
             repeats.push(if let Action::Listed(_) = event.action {
                 logged.get(&moved(event)).is_some_and(|count| event.index < *count)
             } else if event.fork != transaction[0].fork {
-                true
+                let same = |it: &Event| (moved(it), it.action) == (moved(event), event.action);
+                transaction.iter().take_while(|it| it.fork == transaction[0].fork).any(same)
             } else {
                 if has_rows {
                     *logged.entry(moved(event)).or_default() += 1;

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use x402_receipt::{
-    Account, Address, Amount, AuthorizationMethod, ChainQuery, Digest, Finality, Network, Side,
-    Timestamp, Token, TransactionId,
+    Account, Address, Amount, AuthorizationMethod, ChainQuery, Digest, Finality, Network,
+    PaymentId, Side, Timestamp, Token, TransactionId,
 };
 use x402_receipt_chain::{Action, Event, History, Transfer};
 
@@ -167,7 +167,15 @@ pub(super) fn strays(
             Action::Used(_) => parties.has(Side::Buyer, &event.payer.into()),
             _ => event.transfer().is_some_and(|moved| parties.concern(event.payer, moved.to)),
         };
-        if counts && concerns && event.time.is_none_or(|time| period.contains(time)) {
+        // Files from before and after a reorganisation can show one nonce in two transactions.
+        let is_replaced = event.nonce().is_some_and(|nonce| {
+            let (asset, payer) = (Some(event.token), Some(event.payer));
+            let method = AuthorizationMethod::Eip3009;
+            let id = PaymentId { network: network.clone(), asset, payer, method, nonce };
+            chain.files.of_payment(&id) != Some(place)
+        });
+        if counts && concerns && !is_replaced && event.time.is_none_or(|time| period.contains(time))
+        {
             let asset = books.assets.add(Asset::new(network, Some(token), &chain.tokens));
             strays.push(Stray { event: place, asset });
         }

@@ -25,12 +25,14 @@ impl Readings {
     pub fn of(text: &str, decimals: u8) -> Result<Self, String> {
         let read = |mark| Amount::from_decimal(&plain(text, mark)?, decimals);
         let shown = Quoted(text);
+        if let Some((digits, power)) = scientific(text) {
+            let exact = small_number(digits, power, decimals)
+                .ok_or_else(|| format!("{shown} may have lost digits; {DOWNLOAD_AGAIN}"))?;
+            return Ok(Self { point: Some(exact), comma: Some(exact) });
+        }
         match (read(Mark::Point), read(Mark::Comma)) {
             (Err(fine @ DecimalError::TooFine(_)), Err(_))
             | (Err(_), Err(fine @ DecimalError::TooFine(_))) => Err(format!("{shown} is {fine}")),
-            (Err(_), Err(_)) if is_scientific(text) => {
-                Err(format!("{shown} may have lost digits; {DOWNLOAD_AGAIN}"))
-            }
             (Err(_), Err(_)) => Err(format!("{shown} is not an amount")),
             (point, comma) => Ok(Self { point: point.ok(), comma: comma.ok() }),
         }
@@ -83,14 +85,25 @@ fn plain(text: &str, mark: Mark) -> Result<String, DecimalError> {
     grouped_well.then(|| format!("{}.{fraction}", groups.concat())).ok_or(DecimalError::NotDecimal)
 }
 
-fn is_scientific(text: &str) -> bool {
-    text.split_once(['e', 'E']).is_some_and(|(digits, power)| {
-        digits.starts_with(|first: char| first.is_ascii_digit()) && power.parse::<i32>().is_ok()
-    })
+fn scientific(text: &str) -> Option<(&str, i16)> {
+    let (digits, power) = text.split_once(['e', 'E'])?;
+    Some((digits, power.parse().ok()?))
+        .filter(|_| digits.starts_with(|it: char| it.is_ascii_digit()))
+}
+
+/// Spreadsheets write 0.00001 as `1E-05`. They round to three digits or more, so nothing is lost
+/// if fewer are shown, or if those shown reach the token's last place.
+fn small_number(digits: &str, power: i16, decimals: u8) -> Option<Amount> {
+    let (first, rest) = digits.split_once(['.', ',']).unwrap_or((digits, ""));
+    let zeros = usize::try_from(-i32::from(power) - 1).ok().filter(|_| first.len() == 1)?;
+    let fraction = format!("{}{first}{rest}", "0".repeat(zeros));
+    let is_whole = rest.len() < 2 || fraction.len() >= usize::from(decimals);
+    Amount::from_decimal(&format!("0.{fraction}"), decimals).ok().filter(|_| is_whole)
 }
 
 /// Unix seconds, or an ISO date and time in UTC. A date in a locale's order is not guessed at.
 pub(super) fn time(text: &str) -> Option<Timestamp> {
+    let text = text.trim_end_matches(".0");
     let in_utc = || {
         let civil: DateTime = text.trim_end_matches(" UTC").parse().ok()?;
         TimeZone::UTC.to_timestamp(civil).ok()?.as_second().try_into().ok().map(Timestamp)

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use csv::{ByteRecord, ReaderBuilder, Trim};
+use csv::{ByteRecord, ReaderBuilder, Terminator, Trim};
 use x402_receipt::text::Quoted;
 use x402_receipt::{Account, Address, Amount, Finality};
 
@@ -62,18 +62,35 @@ impl Columns {
     }
 }
 
-fn rows<R: Read>(text: R, separator: u8) -> csv::ByteRecordsIntoIter<R> {
-    let mut format = ReaderBuilder::new();
-    format.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
-    format.from_reader(text).into_byte_records()
+/// How a file separates its cells and its lines.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Layout {
+    separator: u8,
+    line_end: u8,
 }
 
-/// The separator under which the start of a file holds a header.
-pub(super) fn separator(head: &[u8]) -> Option<u8> {
-    let has_header = |separator: &u8| {
-        rows(head, *separator).map_while(Result::ok).any(|row| Columns::of(&row).is_some())
-    };
-    b",;\t|".iter().copied().find(has_header)
+impl Layout {
+    /// The layout under which the start of a file holds a header.
+    pub fn of(head: &[u8]) -> Option<Self> {
+        let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
+        let mut layouts = b",;\t|".iter().map(|separator| Self { separator: *separator, line_end });
+        layouts.find(|it| {
+            it.rows(head).map_while(Result::ok).any(|(_, row)| Columns::of(&row).is_some())
+        })
+    }
+
+    /// Each row with its line. The position that `csv` gives a row is before any blank lines
+    /// above it and within a CRLF, so lines are counted from the row's end.
+    fn rows(self, text: impl Read) -> impl Iterator<Item = csv::Result<(u64, ByteRecord)>> {
+        let mut format = ReaderBuilder::new();
+        format.delimiter(self.separator).terminator(Terminator::Any(self.line_end));
+        format.has_headers(false).flexible(true).trim(Trim::All);
+        let mut rows = format.from_reader(text.chain(&b"\n"[..])).into_byte_records();
+        std::iter::from_fn(move || {
+            let (row, end) = (rows.next()?, rows.reader().position());
+            Some(row.map(|row| ((end.line() - 1).max(end.record()), row)))
+        })
+    }
 }
 
 /// A row whose amount waits for the whole file to show its decimal mark.
@@ -87,25 +104,25 @@ struct Row {
 
 pub(super) fn read(
     text: impl Read,
-    separator: u8,
+    layout: Layout,
     options: FileOptions<'_>,
     collector: &mut Collector,
 ) -> Result<(), FileError> {
-    let mut records = rows(text, separator);
-    let columns = records.find_map(|row| row.map(|row| Columns::of(&row)).transpose());
+    let mut records = layout.rows(text);
+    let columns = records.find_map(|row| row.map(|(_, row)| Columns::of(&row)).transpose());
     let columns = columns.ok_or(FileError::UnknownFormat)??;
     let mut listed = Vec::new();
     for record in records {
-        let record = record?;
+        let (line, record) = record?;
         // Exports that were joined repeat their header.
         if record.iter().any(|cell| !cell.is_empty()) && record != columns.headings {
-            listed.extend(read_row(&record, &columns, options, collector)?);
+            listed.extend(read_row(line, &record, &columns, options, collector)?);
         }
     }
 
     // Explorers write commas between cells and points in amounts. Another separator means a
     // spreadsheet, whose locale only the amounts themselves can show.
-    let as_downloaded = (separator == b',').then_some(Mark::Point);
+    let as_downloaded = (layout.separator == b',').then_some(Mark::Point);
     let mark = listed.iter().find_map(|row| row.amount.shows()).or(as_downloaded);
     let mut seen = HashMap::<_, u32>::new();
     for Row { line, mut event, to, amount, decimals } in listed {
@@ -122,12 +139,12 @@ pub(super) fn read(
 
 /// `None` for a row that moved nothing in a token that can be read.
 fn read_row(
+    line: u64,
     record: &ByteRecord,
     columns: &Columns,
     options: FileOptions<'_>,
     collector: &mut Collector,
 ) -> Result<Option<Row>, FileError> {
-    let line = record.position().map_or(0, csv::Position::line);
     let cell = |column| String::from_utf8_lossy(record.get(column).unwrap_or_default());
     let not = |column, what: &str| {
         columns.error(line, column, format!("{} is not {what}", Quoted(&cell(column))))
@@ -169,7 +186,10 @@ fn read_row(
         payer: address(columns.from)?,
         action: Action::Listed(Transfer { to, amount: Amount::ZERO }),
         transaction,
-        block: columns.block.and_then(|column| cell(column).parse().ok()).unwrap_or(0),
+        block: columns
+            .block
+            .and_then(|column| cell(column).trim_end_matches(".0").parse().ok())
+            .unwrap_or(0),
         index: 0,
         time: columns.times.into_iter().flatten().find_map(|column| cells::time(&cell(column))),
         finality: Finality::Unstated,

@@ -118,8 +118,8 @@ impl Collector {
         if let Some(b'[' | b'{') = head.trim_ascii_start().first() {
             json::read(whole, options, self)
         } else {
-            let separator = export::separator(&head).ok_or(FileError::UnknownFormat)?;
-            export::read(whole, separator, options, self)
+            let layout = export::Layout::of(&head).ok_or(FileError::UnknownFormat)?;
+            export::read(whole, layout, options, self)
         }
     }
 }

@@ -69,6 +69,8 @@ async fn a_scan_has_exactly_its_period_under_every_kind_of_limit() {
 #[tokio::test]
 async fn a_second_scan_asks_only_for_what_was_not_finalized() {
     let (chain, sales) = sales(5, 9000);
+    chain.set_finality(15_000);
+    chain.advance(14_000);
     let (provider, cache) = (Provider::honest(&chain).await, tempfile::tempdir().unwrap());
     let mut asked = Vec::new();
     for finality in [15_000, 15_000, 0, 0] {

@@ -44,15 +44,17 @@ fn every_layout_and_locale_gives_the_same_total() {
         (ETHERSCAN, ",", ["0.001", "1,234.500001"]),
         (ETHERSCAN, ";", ["0,001", "1.234,500001"]),
         (ETHERSCAN, "\t", ["0,001", "1\u{a0}234,500001"]),
-        (OF_ONE_TOKEN, ",", ["0.001", "1234.500001"]),
+        (ETHERSCAN, ";", ["1,000E-03", "1234,500001"]),
+        (OF_ONE_TOKEN, ",", ["1E-03", "1234.500001"]),
         (OF_A_PAGE, ",", ["0.001000", "1,234.500001"]),
         (BLOCKSCOUT, ",", ["1000", "1234500001"]),
     ] {
         let text = export(layout, separator, &[(&large, amounts[1]), (&small, amounts[0])]);
         world.home.write("plain.csv", &text);
-        world
-            .home
-            .write("resaved.csv", format!("\u{feff}My transfers\n\n{}\n,,\n", text.to_uppercase()));
+        world.home.write(
+            "resaved.csv",
+            format!("\u{feff}My transfers\n\n{}\n{separator}{separator}\n", text.to_uppercase()),
+        );
         for files in ["plain.csv", "resaved.csv", "plain.csv --chain resaved.csv"] {
             let report = world.assert_audit(&format!("--token base --chain {files}"));
             assert_eq!(report["coverage"][0]["matchedByCount"], 2);
@@ -71,6 +73,7 @@ fn an_amount_that_is_unclear_or_damaged_names_its_cell() {
     for (separator, amount, words) in [
         (";", "1.234", "may be 1.234 or 1234"),
         (",", "1.23E+00", "may have lost digits"),
+        (",", "1.23E-02", "may have lost digits"),
         (",", "1.2340001", "finer than"),
         (",", "", "not an amount"),
     ] {

@@ -1,9 +1,10 @@
 //! Log files in their wrappings, and input that must be refused.
 
 use serde_json::json;
-use x402_receipt::Digest;
+use x402_receipt::testing::Deal;
+use x402_receipt::{Digest, Payment, Permit2, Settlement, U256};
 
-use crate::world::{World, assert_refused, report};
+use crate::world::{World, assert_refused, report, tally};
 
 #[test]
 fn logs_are_read_however_they_are_wrapped() {
@@ -90,4 +91,76 @@ fn verify_finds_the_settlement_in_a_file() {
         let report = report(&world.run("verify one.json --chain logs.json --json"));
         assert_eq!(report["checks"]["settlement"]["code"], code);
     }
+}
+
+#[test]
+fn files_from_both_sides_of_a_reorganisation_count_a_payment_once() {
+    let mut world = World::new();
+    let deal = world.honest(1000);
+    let later = world.deal(1000);
+    world.spend(&Deal { at: later.at, ..deal.clone() });
+    world.spend(&Deal { at: later.at.plus(10), transaction: later.transaction, ..deal });
+    world.assert_audit("--chain logs.json --complete");
+}
+
+#[test]
+fn permit2_payments_match_by_count_at_the_amount_charged() {
+    let mut world = World::new();
+    let Deal { transaction: batch, at, .. } = world.deal(0);
+    for (charged, is_on_chain) in [(40, true), (40, true), (0, false), (41, false)] {
+        let deal = Deal { transaction: batch.clone(), ..world.deal(charged) };
+        let mut terms = deal.terms.to_json();
+        (terms["scheme"], terms["amount"]) = ("upto".into(), "100".into());
+        let permit = json!({
+            "from": deal.payer().to_string(),
+            "permitted": { "token": deal.terms.asset, "amount": "100" },
+            "spender": Permit2::CONTRACT.to_string(),
+            "nonce": U256::from_be_bytes(deal.nonce.0).to_string(),
+            "deadline": deal.at.plus(300).0.to_string(),
+            "witness": { "to": deal.terms.pay_to, "facilitator": deal.terms.pay_to, "validAfter": "0" },
+        });
+        let payload = json!({ "signature": "0x00", "permit2Authorization": permit });
+        let settlement =
+            json!({ "success": true, "transaction": batch, "amount": charged.to_string() });
+        let mut evidence = deal.unreceipted();
+        evidence.payment =
+            Payment::from_json(json!({ "x402Version": 2, "accepted": terms, "payload": payload }))
+                .unwrap();
+        evidence.settlement = Some(Settlement::from_json(settlement).unwrap());
+        world.enter_both(evidence);
+        if is_on_chain {
+            world.transfer(&Deal { at, ..deal.clone() });
+            world.count(&deal);
+        }
+        world.expect(if charged == 41 { "not_settled" } else { "no_receipt" }, &deal);
+    }
+    let report = world.assert_audit("--chain logs.json --complete");
+    assert_eq!(report["coverage"][0]["matchedByCount"], 2);
+}
+
+/// Audits the seller's records from `ledger`, after importing them into it.
+fn assert_database_is_read(ledger: &str) -> String {
+    let mut world = World::new();
+    world.honest(1);
+    world.honest(20);
+    world.save();
+    assert_eq!(world.run(&format!("ledger import {ledger} --from seller.jsonl")).code, 0);
+    let signer = world.key.id();
+    let outcome = world.run(&format!("audit {ledger} --chain logs.json --signer {signer} --json"));
+    assert_eq!((outcome.code, tally(&report(&outcome)["totals"][0])), (0, (2, 21)));
+    outcome.stdout
+}
+
+#[test]
+fn a_database_file_is_a_ledger_whatever_its_name() {
+    assert_database_is_read("books.jsonl");
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_postgres_url_is_a_ledger_and_its_password_is_not_reported() {
+    use x402_receipt_ledger::testing::PostgresServer;
+    let server = PostgresServer::start();
+    assert!(!assert_database_is_read(&server.database()).contains(PostgresServer::PASSWORD));
 }

@@ -94,6 +94,9 @@ fn scientific(text: &str) -> Option<(&str, i16)> {
 /// Spreadsheets write 0.00001 as `1E-05`. They round to three digits or more, so nothing is lost
 /// if fewer are shown, or if those shown reach the token's last place.
 fn small_number(digits: &str, power: i16, decimals: u8) -> Option<Amount> {
+    if digits.bytes().all(|byte| b"0.,".contains(&byte)) {
+        return Some(Amount::ZERO);
+    }
     let (first, rest) = digits.split_once(['.', ',']).unwrap_or((digits, ""));
     let zeros = usize::try_from(-i32::from(power) - 1).ok().filter(|_| first.len() == 1)?;
     let fraction = format!("{}{first}{rest}", "0".repeat(zeros));
@@ -111,4 +114,21 @@ pub(super) fn time(text: &str) -> Option<Timestamp> {
     let has_time_of_day = text.contains(':');
     let is_seconds = text.len() == 10 && text.bytes().all(|byte| byte.is_ascii_digit());
     (has_time_of_day || is_seconds).then(|| text.parse().ok().or_else(in_utc))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scientific_notation_is_read_only_where_it_is_exact() {
+        let read = |text| Readings::of(text, 6).ok()?.under(None);
+        for (text, units) in [("0.00E+00", 0), ("1E-05", 10), ("1.2e-2", 12_000), ("1,23E-04", 123)]
+        {
+            assert_eq!(read(text), Some(units.into()), "{text}");
+        }
+        for text in ["1.23E-02", "1E+09", "1E-07", "12E-03"] {
+            assert_eq!(read(text), None, "{text}");
+        }
+    }
 }

@@ -106,10 +106,10 @@ fn no_length_of_path_makes_a_receipt_cost_the_answer() {
     edit_config(&shop.home, "GET /report", "GET /*");
     let server = Process::serve(&shop.home);
     let (_nginx, address) = Nginx::in_front_of(&shop.home, &server);
-    let usual = "Content-Type: application/json; charset=utf-8\r\nETag: W/\"2a-0123456789abcdefghijklmnopq\"\r\n\
-        Vary: Accept-Encoding, Origin\r\nAccess-Control-Allow-Origin: *\r\nX-Powered-By: Express\r\n";
+    // As many bytes of its own headers as the manual allows a service.
+    let own = format!("Set-Cookie: {}\r\n", "c".repeat(400 - "Set-Cookie: \r\n".len()));
     let receipts = |length: usize| {
-        let (settlement, _) = buy(&shop, address, &format!("/{}", "a".repeat(length)), usual);
+        let (settlement, _) = buy(&shop, address, &format!("/{}", "a".repeat(length)), &own);
         (settlement.bound_receipt().is_some(), settlement.stock_receipt().is_some())
     };
     let mut seen: Vec<_> = (50..2000).step_by(50).map(receipts).collect();

@@ -78,17 +78,21 @@ impl Ledger {
     /// The records that `related` describes, oldest first, as they all were at one moment.
     pub async fn related(&self, related: Related) -> Result<Vec<Record>, LedgerError> {
         const SQL: &str = select!(
-            "WHERE id IN (SELECT id FROM records WHERE key = $1 UNION ALL SELECT id FROM records WHERE hold = $2 UNION ALL ",
-            "SELECT id FROM (SELECT id FROM records WHERE intent = $3 AND (watcher IS NULL OR watcher <> $4 OR due <= $5) ",
-            "ORDER BY id LIMIT 64) AS oldest) ORDER BY id"
+            "WHERE key = $1 UNION ALL ",
+            select!("WHERE hold = $2 UNION ALL SELECT * FROM ("),
+            select!("WHERE intent = $3 AND (watcher IS NULL OR watcher <> $4 OR due <= $5) "),
+            "ORDER BY id LIMIT 64) AS oldest"
         );
         let Related { key, hold, intent } = related;
         let (intent, watcher) = intent.map(|(intent, watcher)| (intent, watcher.0)).unzip();
-        self.records(
-            SQL,
-            vec![key.into(), hold.into(), intent.into(), watcher.into(), self.now().into()],
-        )
-        .await
+        let parameters =
+            vec![key.into(), hold.into(), intent.into(), watcher.into(), self.now().into()];
+        // To sort and merge the few rows itself, the database would make a table for every sale.
+        let mut rows = self.query(SQL, parameters).await?;
+        let id = |cells: &Cells| cells.0.as_slice().first().cloned();
+        rows.sort_by_key(id);
+        rows.dedup_by_key(|cells| id(cells));
+        rows.iter_mut().map(row::from_cells).collect()
     }
 
     /// The keys of up to `most` records with this [intent](Record::intent), newest first.

@@ -19,6 +19,7 @@ impl Statement {
     }
 
     /// The compare of a compare-and-set: a statement with `RETURNING` that has to match a row.
+    /// Whether that row is among the results depends on the backend.
     pub fn must_return(self) -> Self {
         Self { must_return: true, ..self }
     }

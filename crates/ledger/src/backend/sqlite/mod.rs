@@ -26,7 +26,7 @@ pub(super) fn serve(path: PathBuf, if_missing: IfMissing, opened: Opened, jobs: 
 
 struct Worker {
     connection: Connection,
-    /// Each statement with `$1` spelt `?1`, and with no row locks: a writer has the whole file.
+    /// Each statement as [`translate`] gave it.
     dialect: HashMap<*const str, String>,
 }
 
@@ -105,11 +105,20 @@ impl Worker {
     }
 
     fn run(&mut self, statement: &Statement) -> Outcome {
-        let translate = || statement.sql.replace('$', "?").replace(" FOR UPDATE", "");
-        let sql = self.dialect.entry(statement.sql).or_insert_with(translate);
+        let sql = self.dialect.entry(statement.sql).or_insert_with(|| translate(statement));
         let rows = read_rows(&self.connection, sql, &statement.parameters).map_err(to_error)?;
-        if statement.must_return && rows.is_empty() { Err(LedgerError::Conflict) } else { Ok(rows) }
+        let has_lost = statement.must_return && self.connection.changes() == 0;
+        if has_lost { Err(LedgerError::Conflict) } else { Ok(rows) }
     }
+}
+
+/// Spells `$1` as `?1`, and drops row locks: a writer has the whole file. A compare-and-set loses
+/// its `RETURNING`, for which SQLite would make a table and journal each page; the count of changed
+/// rows says the same.
+fn translate(statement: &Statement) -> String {
+    let returning = statement.sql.split_once(" RETURNING ").filter(|_| statement.must_return);
+    let sql = returning.map_or(statement.sql, |(write, _)| write);
+    sql.replace('$', "?").replace(" FOR UPDATE", "")
 }
 
 fn to_error(error: rusqlite::Error) -> LedgerError {

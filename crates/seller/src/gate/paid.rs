@@ -136,6 +136,7 @@ impl Paid {
             record,
             presence,
             handler,
+            named: Mutex::default(),
         };
         let (reply, replied) = oneshot::channel();
         seller.sales.spawn(Box::pin(serve(visit, reply)).instrument(telemetry::sale_span()));
@@ -188,7 +189,7 @@ async fn serve(visit: HttpVisit, reply: oneshot::Sender<Reply<LedgerBooks, Respo
     match &outcome {
         Reply::Deliver { row, is_replay, .. } => {
             let outcome = if *is_replay { "replayed" } else { "sold" };
-            telemetry::name_operation(&row.sale.operation);
+            visit.name_operation(&row.sale.operation);
             telemetry::outcome(outcome);
             tracing::info!(outcome, "paid request");
         }

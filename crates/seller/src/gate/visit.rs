@@ -37,6 +37,8 @@ pub(super) struct HttpVisit {
     pub record: Record,
     pub presence: Arc<Presence>,
     pub handler: Mutex<Option<(Inner, Parts, Bytes)>>,
+    /// The operation that the span names.
+    pub named: Mutex<Option<OperationId>>,
 }
 
 impl Visit<LedgerBooks> for HttpVisit {
@@ -100,7 +102,7 @@ impl Visit<LedgerBooks> for HttpVisit {
     }
 
     async fn run(&self, sale: &Sale) -> Result<(StoredAnswer, AnswerFacts), Response<Body>> {
-        telemetry::name_operation(&sale.operation);
+        self.name_operation(&sale.operation);
         let no_answer = || Refusal::UpstreamUnavailable(Charged::No).respond();
         let handler = self.handler.lock().unwrap_or_else(PoisonError::into_inner).take();
         let (inner, mut parts, body) = handler.ok_or_else(no_answer)?;
@@ -127,7 +129,7 @@ impl Visit<LedgerBooks> for HttpVisit {
     }
 
     async fn settle(&self, row: &Row<Record>) -> Settled {
-        telemetry::name_operation(&row.sale.operation);
+        self.name_operation(&row.sale.operation);
         let evidence = &row.papers.evidence;
         let Some((json, terms)) = terms_of(evidence) else { return Settled::Unknown };
         let settlement =
@@ -180,6 +182,14 @@ async fn ask<T>(
 }
 
 impl HttpVisit {
+    /// A text log shows a field as often as it was recorded, so only a change is recorded.
+    pub fn name_operation(&self, operation: &OperationId) {
+        let mut named = self.named.lock().unwrap_or_else(PoisonError::into_inner);
+        if named.as_ref() != Some(operation) {
+            telemetry::name_operation(named.insert(operation.clone()));
+        }
+    }
+
     /// The handler's answer if it can be sold, or else what the buyer gets.
     async fn buffer(
         &self,

@@ -1,6 +1,6 @@
 // Reconciling the seller's and the buyer's ledgers with the chain's logs.
 import assert from 'node:assert/strict';
-import { RECEIPT, signerFlags } from '../support/bench.js';
+import { RECEIPT, RUST, signerFlags } from '../support/bench.js';
 import { figure } from '../support/report.js';
 
 /** @param {import('../support/bench.js').Bench} bench */
@@ -39,6 +39,8 @@ export async function audit(bench) {
   const tenth = await row(small, ['0', '1']);
   const two = await row(large, ['0', '1']);
   const one = await row(large, ['0']);
+  const job = [RUST, 'audit', small.seller, small.buyer, small.logs];
+  rows.push(['Library', small.count, '', await bench.rate(job, small.count, small.honest), '', '']);
   bench.report.table(
     'Auditing',
     "Each payment is in the seller's export, the buyer's export and a file of logs.",

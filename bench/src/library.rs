@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use x402_receipt::json::Parsed;
 use x402_receipt::{
     Algorithm, Amount, BoundReceipt, Checked, Envelope, Evidence, Network, OperationId, Payment,
     Purchase, ResponseHash, Sale, Settlement, SigningKey, Trust, Verdict, Verifier, testing,
 };
+use x402_receipt_audit::{Books, ChainEvidence, Code, Options};
 use x402_receipt_buyer::{Buyer, Config, Fetched, Order, Wallet};
+use x402_receipt_chain::{Collector, FileOptions};
 use x402_receipt_ledger::{Imported, Ledger};
 
 use crate::{inputs, time_each, timed};
@@ -52,16 +54,16 @@ pub fn issue_bound(algorithm: Algorithm, count: u64) -> Result<Value> {
     time_each(sales, |(payment, deal)| issue(deal, payment).is_ok_and(serialises))
 }
 
-pub fn verifier(algorithm: Algorithm) -> Verifier {
-    Verifier::new(Trust::pinning(inputs::sellers(algorithm).iter().map(|key| key.id().clone())))
+fn trust(algorithm: Algorithm) -> Trust {
+    Trust::pinning(inputs::sellers(algorithm).iter().map(|key| key.id().clone()))
 }
 
 pub fn verify_receipts(algorithm: Algorithm, file: &Path) -> Result<Value> {
-    verify_lines(&verifier(algorithm).requiring("signer".parse()?), file)
+    verify_lines(&Verifier::new(trust(algorithm)).requiring("signer".parse()?), file)
 }
 
 pub fn verify_purchases(file: &Path) -> Result<Value> {
-    verify_lines(&verifier(Algorithm::Eip712), file)
+    verify_lines(&Verifier::new(trust(Algorithm::Eip712)), file)
 }
 
 fn verify_lines(verifier: &Verifier, file: &Path) -> Result<Value> {
@@ -76,6 +78,35 @@ fn verify_lines(verifier: &Verifier, file: &Path) -> Result<Value> {
 fn timed_async(work: impl Future<Output = Result<usize>>) -> Result<Value> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     timed(|| runtime.block_on(work))
+}
+
+/// A payment has come out right if there is no finding on it.
+pub fn audit(ledgers: [&Path; 2], logs: &Path) -> Result<Value> {
+    timed_async(async {
+        let mut collector = Collector::default();
+        collector.add_file(File::open(logs)?, FileOptions { chain_id: None, tokens: &[] })?;
+        let chain = ChainEvidence {
+            files: collector.finish(),
+            chains_of_files: vec![None],
+            complete: true,
+            ..ChainEvidence::default()
+        };
+        let mut books = Books::new(trust(Algorithm::Eip712), SystemTime::now().into(), chain);
+        for path in ledgers {
+            let ledger = books.open_ledger(&path.to_string_lossy());
+            let mut lines = (1..).zip(BufReader::new(File::open(path)?).lines()).peekable();
+            while lines.peek().is_some() {
+                let errors =
+                    books.enter(ledger, lines.by_ref().take(1024).collect(), |(n, line)| {
+                        anyhow::Ok((n, Evidence::from_slice(line?.as_bytes())?))
+                    });
+                ensure!(errors.is_empty(), "{errors:?}");
+            }
+        }
+        let audit = books.reconcile(Options::default(), |_| {}).await?;
+        ensure!(audit.findings().all(|finding| finding.code == Code::BadEvidence));
+        Ok(audit.payments().count() - audit.findings().count())
+    })
 }
 
 pub fn import(ledger: PathBuf, file: &Path) -> Result<Value> {

@@ -36,6 +36,8 @@ enum Job {
     VerifyReceipts { who: Checker, algorithm: Algorithm, file: PathBuf },
     /// Times the verifying of a file of evidence
     VerifyPurchases { file: PathBuf },
+    /// Times the audit of two files of evidence against a file of logs
+    Audit { seller: PathBuf, buyer: PathBuf, logs: PathBuf },
     /// Times the import of a file of evidence
     Import { ledger: PathBuf, file: PathBuf },
     /// Times the export of a ledger
@@ -79,6 +81,7 @@ fn main() -> Result<()> {
             Checker::R402 => r402::verify(algorithm, &file),
         },
         Job::VerifyPurchases { file } => library::verify_purchases(&file),
+        Job::Audit { seller, buyer, logs } => library::audit([&seller, &buyer], &logs),
         Job::Import { ledger, file } => library::import(ledger, &file),
         Job::Export { ledger } => library::export(ledger),
         Job::Fetch { url, signer, count, ledger } => library::fetch(&url, &signer, count, ledger),

@@ -19,6 +19,8 @@ pub const PAYMENT_V1: &str = "x-payment";
 pub const SETTLEMENT: &str = "payment-response";
 /// The v1 settlement response.
 pub const SETTLEMENT_V1: &str = "x-payment-response";
+/// Our gate sets this to `no` on a handler's own error, which it passes on without charging.
+pub const CHARGED: &str = "x-payment-charged";
 /// The headers in which a buyer may send its idempotency key.
 pub const IDEMPOTENCY_KEYS: [&str; 2] = ["idempotency-key", "x-idempotency-key"];
 

@@ -20,9 +20,15 @@ pub(super) struct Matcher {
 /// Entries order by specificity: at the first segment in which two patterns differ, text beats a
 /// parameter, which beats a wildcard.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Entry {
+pub(super) struct Entry {
     segments: Vec<Segment>,
-    route: usize,
+    pub route: usize,
+}
+
+impl Entry {
+    pub fn is_as_specific_as(&self, other: &Self) -> bool {
+        self.segments >= other.segments
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,18 +62,14 @@ impl Matcher {
             .map_err(|error| PriceError::BadPattern(error.to_string()))
     }
 
-    /// The route of `path`. A wildcard may match nothing, as it does in some routers.
-    pub fn find(&self, path: &str) -> Option<usize> {
+    /// The pattern of `path`. A wildcard may match nothing, as it does in some routers.
+    pub fn find(&self, path: &str) -> Option<&Entry> {
         let ends = path
             .match_indices('/')
             .map(|(at, _)| at.max(1))
             .chain([path.len()])
             .take(self.deepest_folder);
         let in_folders = ends.filter_map(|end| self.folders.at(path.get(..end)?).ok());
-        in_folders
-            .chain(self.whole.at(path).ok())
-            .map(|found| found.value)
-            .max()
-            .map(|entry| entry.route)
+        in_folders.chain(self.whole.at(path).ok()).map(|found| found.value).max()
     }
 }

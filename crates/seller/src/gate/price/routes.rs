@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use http::{Method, Uri};
 
-use super::matcher::Matcher;
+use super::matcher::{Entry, Matcher};
 use super::pattern::Pattern;
 use super::spelling::{fold, readings};
 use super::{Price, PriceError};
@@ -125,53 +125,56 @@ impl Routes {
         let Some(readings) = readings(uri.path()) else {
             return Matched::Refused(Refusal::AmbiguousPath);
         };
-        let matches = |table: &Table| -> BTreeSet<usize> {
-            let both = |path: &str| [table.exact.find(path), table.folded.find(&fold(path))];
-            readings.iter().flat_map(|path| both(path)).flatten().collect()
-        };
-        let is_priced = |place: &usize| !self.routes[*place].1.is_free();
-
         // Some servers take `get` for GET.
         let method =
             method.as_str().to_ascii_uppercase().parse().unwrap_or_else(|_| method.clone());
-        let mut own = tables
-            .get(&Some(method.clone()))
-            .or(tables.get(&None))
-            .map(matches)
-            .unwrap_or_default();
-        if method == Method::OPTIONS {
-            own.retain(|place| self.routes[*place].0.method.is_some());
-        }
-        // Frameworks let a parameter choose the method, and so the route.
-        let overrides_method = uri.query().is_some_and(|query| {
-            percent_encoding::percent_decode_str(query)
-                .decode_utf8_lossy()
-                .split('&')
-                .any(|pair| pair.starts_with("_method="))
-        });
-        let priced_as = || {
-            let priced = tables.iter().filter(|(_, table)| matches(table).iter().any(is_priced));
-            priced
-                .map(|(method, _)| method.as_ref().map_or("GET", Method::as_str))
-                .collect::<BTreeSet<_>>()
+        let own_table = tables.get(&Some(method.clone())).or(tables.get(&None));
+        let is_priced = |entry: &&Entry| !self.routes[entry.route].1.is_free();
+        let applies = |entry: &&Entry| {
+            method != Method::OPTIONS || self.routes[entry.route].0.method.is_some()
         };
-        let not_allowed = |methods: BTreeSet<&str>| {
-            Matched::Refused(Refusal::MethodNotAllowed(
-                methods.into_iter().collect::<Vec<_>>().join(", "),
-            ))
-        };
+        let may_be_overridden = overrides_method(uri);
 
-        match own.iter().filter(|place| is_priced(place)).collect::<Vec<_>>()[..] {
+        // The routes that may serve it, and the methods whose routes it may reach unpaid.
+        let (mut priced, mut bypassed) = (BTreeSet::new(), BTreeSet::new());
+        for path in &readings {
+            let folded = fold(path);
+            let own = || {
+                own_table.into_iter().flat_map(|table| table.find(path, &folded)).filter(applies)
+            };
+            priced.extend(own().filter(is_priced).map(|entry| entry.route));
+            // Many handlers ignore the method, so a free pattern must name the path as closely as the price does.
+            let is_listed = |other: &Entry| {
+                !may_be_overridden
+                    && own().any(|entry| is_priced(&entry) || entry.is_as_specific_as(other))
+            };
+            let reached = tables.iter().filter(|(_, table)| {
+                table.find(path, &folded).filter(is_priced).any(|other| !is_listed(other))
+            });
+            bypassed
+                .extend(reached.map(|(method, _)| method.as_ref().map_or("GET", Method::as_str)));
+        }
+        match priced.into_iter().collect::<Vec<_>>()[..] {
             [_, _, ..] => Matched::Refused(Refusal::AmbiguousPath),
-            [place] if !overrides_method => Matched::Priced(&self.routes[*place].1),
-            [] if !own.is_empty() && !overrides_method => Matched::Free,
-            _ => match priced_as() {
-                methods if methods.is_empty() => Matched::Free,
-                _ if method == Method::OPTIONS => Matched::Preflight,
-                methods => not_allowed(methods),
-            },
+            [] if bypassed.is_empty() => Matched::Free,
+            [route] if bypassed.is_empty() => Matched::Priced(&self.routes[route].1),
+            [] if method == Method::OPTIONS => Matched::Preflight,
+            _ => Matched::Refused(Refusal::MethodNotAllowed(Vec::from_iter(bypassed).join(", "))),
         }
     }
+}
+
+impl Table {
+    fn find<'a>(&'a self, path: &str, folded: &str) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        self.exact.find(path).into_iter().chain(self.folded.find(folded))
+    }
+}
+
+/// Frameworks let a parameter choose the method, and so the route.
+fn overrides_method(uri: &Uri) -> bool {
+    let query =
+        percent_encoding::percent_decode_str(uri.query().unwrap_or_default()).decode_utf8_lossy();
+    query.split('&').any(|pair| pair.starts_with("_method="))
 }
 
 #[cfg(test)]
@@ -246,6 +249,9 @@ mod tests {
             "/a/report%20",
             "/a/report%3Fx",
             "/a/report/.",
+            "//x/a/report",
+            "///x/a/report",
+            "/\\x/a/report",
             "/a/report/x/..",
             "/x%2fy/%2e%2e/a/report",
         ] {
@@ -328,6 +334,20 @@ mod tests {
                 ("BREW /any", "3"),
                 ("POST /report?a=1&%5Fmethod=GET", "method_not_allowed"),
                 ("PUT /other?_method=GET", "free"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_free_pattern_opens_no_way_to_a_priced_path() {
+        assert_outcomes(
+            &["GET /api/report", "/api/* free", "POST /hooks/* free", "POST /cheap"],
+            &[
+                ("POST /api/report", "method_not_allowed"),
+                ("POST /hooks/../api/report", "method_not_allowed"),
+                ("POST /api/other", "free"),
+                ("POST /hooks/a", "free"),
+                ("POST /cheap", "4"),
             ],
         );
     }

@@ -11,8 +11,15 @@ use percent_encoding::percent_decode_str;
 const MOST_READINGS: usize = 200;
 const MOST_BYTES: usize = 128 << 10;
 
-const STEPS: [fn(&str) -> String; 6] =
-    [decode, drop_parameters, straighten_slashes, merge_slashes, resolve_dots, cut_short];
+const STEPS: [fn(&str) -> String; 7] = [
+    decode,
+    drop_parameters,
+    straighten_slashes,
+    merge_slashes,
+    drop_host,
+    resolve_dots,
+    cut_short,
+];
 
 /// Every reading of `path`, itself first, unless there are too many to try.
 pub(super) fn readings(path: &str) -> Option<Vec<Cow<'_, str>>> {
@@ -71,6 +78,14 @@ fn merge_slashes(path: &str) -> String {
     let mut characters: Vec<_> = path.chars().collect();
     characters.dedup_by(|next, last| *next == '/' && *last == '/');
     characters.into_iter().collect()
+}
+
+/// To a URL parser that resolves the target against a base, `//x/report` is `/report` on host `x`.
+fn drop_host(path: &str) -> String {
+    match path.strip_prefix("//").map(|rest| rest.trim_start_matches('/')) {
+        Some(rest) => format!("/{}", rest.split_once('/').map_or("", |(_, path)| path)),
+        None => path.to_owned(),
+    }
 }
 
 /// As RFC 3986 does. URL parsers also take `%2e` for a dot while they decode nothing else.

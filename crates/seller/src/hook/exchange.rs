@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use http::{HeaderMap, Request, Response, response};
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use x402_receipt::{
     self as core, BindError, BoundReceipt, Checked, Digest, Envelope, Evidence, HttpUrl,
     OperationId, Payment, ResponseHash, Sale, Settlement, Side, State, Version, header,
@@ -35,6 +35,7 @@ impl Exchange {
         HookService { recorder, inner }: HookService,
         request: Request<Body>,
         payment: Payment,
+        turn: Option<OwnedSemaphorePermit>,
         reply: Reply,
     ) {
         // The seller has not been asked yet, so giving up here charges nothing.
@@ -83,6 +84,7 @@ impl Exchange {
             entry.finish(record).await;
             return;
         };
+        drop(turn);
         let mut this = Self { recorder, entry, record, url, operation, checked };
         if let Some((request, Ok(hash))) =
             this.record.evidence.request.as_mut().zip(late_hash.map(|mut hash| hash.try_recv()))
@@ -107,6 +109,10 @@ impl Exchange {
         };
 
         let limits = self.seller().limits;
+        // A server drops the body of an answer to HEAD, so that is not what the buyer gets.
+        let is_head =
+            self.record.evidence.request.as_ref().is_some_and(|request| request.method == "HEAD");
+        let body = if is_head { Body::empty() } else { body };
         let body = if headers::is_event_stream(&parts.headers) {
             Buffered::unread(body)
         } else {

@@ -60,10 +60,12 @@ impl HookService {
         headers::drop_connection_options(request.headers_mut());
         let response = match presented::payment(request.headers()) {
             Ok(payment) => {
+                let turn = Arc::clone(&self.recorder.exchanges).acquire_owned().await.ok();
                 let (reply, response) = oneshot::channel();
                 let sales = self.recorder.seller.sales.clone();
                 sales.spawn(
-                    Exchange::run(self, request, payment, reply).instrument(telemetry::sale_span()),
+                    Exchange::run(self, request, payment, turn, reply)
+                        .instrument(telemetry::sale_span()),
                 );
                 response.await.ok()
             }

@@ -22,6 +22,8 @@ const PATIENCE: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// Records kept in memory while the ledger is down.
 const MOST_WAITING: usize = 20_000;
+/// Paid requests with the seller at one time. Further ones wait.
+const MOST_EXCHANGES: usize = 2048;
 
 #[derive(Debug)]
 pub(super) struct Recorder {
@@ -29,6 +31,8 @@ pub(super) struct Recorder {
     /// The last write was slow or failed, so nobody waits for the next.
     is_lagging: AtomicBool,
     waiting_room: Semaphore,
+    /// An exchange outlives a buyer who leaves, so a limit on connections does not bound them.
+    pub exchanges: Arc<Semaphore>,
 }
 
 /// A payment that has been recorded as passed on to the seller, or soon will be.
@@ -54,6 +58,7 @@ impl Recorder {
             seller,
             is_lagging: AtomicBool::new(false),
             waiting_room: Semaphore::new(MOST_WAITING),
+            exchanges: Semaphore::new(MOST_EXCHANGES).into(),
         }
     }
 
@@ -105,7 +110,11 @@ impl Entry {
                 if let Some(recorded) = recorder.note(written) {
                     return recorded;
                 }
-                place = place.or_else(|| recorder.waiting_room.try_acquire().ok());
+                // Anyone can cause an unsettled record, so half of the room is kept for sales.
+                let has_room = record.evidence.state == State::Settled
+                    || recorder.waiting_room.available_permits() > MOST_WAITING / 2;
+                place =
+                    place.or_else(|| has_room.then(|| recorder.waiting_room.try_acquire().ok())?);
                 if place.is_none() || !may_pass {
                     let paid = record.evidence.authorized().id();
                     telemetry::fault(
@@ -169,7 +178,14 @@ async fn write_outcome(
             (record, recorded) = (as_replay(record), Recorded::AsReplay);
         }
         if let Some(stored) = ledger.get(record.key()).await? {
-            if !says_more(&record, &stored) {
+            // A later attempt may be anybody's, with the payer and nonce read on the chain.
+            let is_credible = is_first_attempt
+                || record.evidence.state == State::Settled
+                || matches!(recorded, Recorded::AsReplay);
+            if !is_credible && stored.evidence.state == State::Unpaid && stored.private.is_none() {
+                record = stored.clone();
+                record.evidence.state = State::Unknown;
+            } else if !(is_credible && says_more(&record, &stored)) {
                 return Ok(Recorded::Earlier(stored.evidence.into()));
             }
             record.evidence.recorded_at = stored.evidence.recorded_at;
@@ -197,12 +213,9 @@ fn says_more(new: &Record, stored: &Record) -> bool {
         )
     };
     let is_same_attempt = new.evidence.operation_id == stored.evidence.operation_id;
-    let raises_doubt =
-        stored.evidence.state == State::Unpaid && new.evidence.state == State::Unknown;
     // A gate's record is the gate's alone.
     stored.private.is_none()
-        && (weight(new) > weight(stored)
-            || (weight(new) == weight(stored) && (is_same_attempt || raises_doubt)))
+        && (weight(new) > weight(stored) || (weight(new) == weight(stored) && is_same_attempt))
 }
 
 /// The seller answered from its own cache, and this payment was not what the transaction spent.

@@ -370,3 +370,23 @@ async fn a_receipt_that_would_pass_the_header_budget_stays_in_the_ledger() {
     assert_eq!((answer.status, answer.settlement().bound_receipt()), (200, None));
     assert_eq!(hooked.recorded().await, [(State::Settled, true)]);
 }
+
+#[tokio::test]
+async fn a_forgery_under_a_public_nonce_changes_nothing_of_a_record_in_doubt() {
+    let (hooked, payment) = (Hooked::new().await, signed_by("buyer"));
+    let pending = json!({ "success": false, "errorReason": "settlement_pending", "transaction": Digest::sha256("tx") });
+    hooked.claims(pending.clone(), || StatusCode::PAYMENT_REQUIRED);
+    hooked.spend(&payment).await;
+    for status in [StatusCode::PAYMENT_REQUIRED, StatusCode::OK] {
+        hooked.inner.answers(move || status);
+        hooked
+            .spend(&edited(&payment, |json| json["payload"]["authorization"]["value"] = "1".into()))
+            .await;
+    }
+    hooked.seller.drain().await;
+    let kept = hooked.books.evidence().await.remove(0);
+    assert_eq!(
+        (kept.state, kept.payment, kept.settlement.unwrap().json()),
+        (State::Unknown, payment, &pending)
+    );
+}

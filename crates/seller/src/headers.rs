@@ -4,6 +4,10 @@ use http::header::{ACCESS_CONTROL_EXPOSE_HEADERS, CACHE_CONTROL, CONNECTION};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use x402_receipt::header;
 
+/// The response headers that speak of payment.
+pub(crate) const OF_PAYMENT: [&str; 4] =
+    [header::CHALLENGE, header::SETTLEMENT, header::SETTLEMENT_V1, header::CHARGED];
+
 /// Keeps a paid answer out of shared caches, which would give it away.
 pub(crate) fn make_private(headers: &mut HeaderMap) {
     let for_shared_caches = ["public", "private", "s-maxage", "proxy-revalidate"];
@@ -27,7 +31,7 @@ pub(crate) fn make_private(headers: &mut HeaderMap) {
 
 /// Lets scripts in browsers read the x402 headers that a response has.
 pub(crate) fn expose_payment_headers(headers: &mut HeaderMap) {
-    for name in [header::CHALLENGE, header::SETTLEMENT, header::SETTLEMENT_V1] {
+    for name in OF_PAYMENT {
         if headers.contains_key(name) {
             expose(headers, name);
         }

@@ -36,7 +36,7 @@ pub(crate) fn payment(headers: &HeaderMap) -> Result<Payment, ReadError> {
     }
 }
 
-/// The fewest bytes of a key or token that is hard enough to guess.
+/// The fewest characters of a key or token that is hard enough to guess.
 pub(crate) const SHORTEST_SECRET: usize = 16;
 
 /// Every idempotency key that a request brings. One that is not a string comes out empty.
@@ -60,7 +60,9 @@ pub(crate) struct BadKey;
 pub(crate) fn key_hash(headers: &HeaderMap, payment: &Payment) -> Result<Option<Digest>, BadKey> {
     let mut keys = keys(headers, payment);
     let Some(first) = keys.next() else { return Ok(None) };
-    if first.len() >= SHORTEST_SECRET && keys.all(|key| key == first) {
+    if String::from_utf8_lossy(first).chars().count() >= SHORTEST_SECRET
+        && keys.all(|key| key == first)
+    {
         Ok(Some(Digest::sha256(first)))
     } else {
         Err(BadKey)

@@ -36,13 +36,13 @@ pub(crate) enum Refusal {
     /// The payment definitely did not settle, for this reason.
     NotSettled(String),
     MalformedPayment(String),
-    BadKey,
+    BadKey(Charged),
     AmbiguousPath,
     /// The methods that are allowed.
     MethodNotAllowed(String),
-    RequestTooLarge,
-    RequestTooSlow,
-    Busy,
+    RequestTooLarge(Charged),
+    RequestTooSlow(Charged),
+    Busy(Charged),
     FacilitatorUnavailable,
     LedgerUnavailable(Charged),
     UpstreamUnavailable(Charged),
@@ -87,12 +87,12 @@ impl Refusal {
             Self::Invalid(_) => (402, "invalid_payment", No, NewPayment, "The payment was refused."),
             Self::NotSettled(_) => (402, "settlement_refused", No, NewPayment, "The payment did not settle, so the answer was dropped."),
             Self::MalformedPayment(_) => (400, "malformed_payment", No, NewPayment, "The payment cannot be read"),
-            Self::BadKey => (400, "bad_key", No, SamePayment, "Send one idempotency key, of 16 characters or more."),
+            Self::BadKey(charged) => (400, "bad_key", *charged, SamePayment, "Send one idempotency key, of 16 characters or more."),
             Self::AmbiguousPath => (400, "ambiguous_path", No, Never, "The path can be read as routes with different prices; spell it plainly."),
             Self::MethodNotAllowed(_) => (405, "method_not_allowed", No, Never, "This path is not sold under this method."),
-            Self::RequestTooLarge => (413, "request_too_large", No, Never, "The request's body is over this server's limit."),
-            Self::RequestTooSlow => (408, "request_timeout", No, SamePayment, "The request's body did not arrive in time."),
-            Self::Busy => (429, "busy", No, SamePayment, "Too many large requests are under way."),
+            Self::RequestTooLarge(charged) => (413, "request_too_large", *charged, Never, "The request's body is over this server's limit."),
+            Self::RequestTooSlow(charged) => (408, "request_timeout", *charged, SamePayment, "The request's body did not arrive in time."),
+            Self::Busy(charged) => (429, "busy", *charged, SamePayment, "Too many large requests are under way."),
             Self::FacilitatorUnavailable => (502, "facilitator_unavailable", No, SamePayment, "The payment could not be checked; send it again."),
             Self::LedgerUnavailable(charged) => (503, "ledger_unavailable", *charged, SamePayment, "The seller's ledger is unavailable; send the same payment again."),
             Self::UpstreamUnavailable(charged) => (502, "upstream_unavailable", *charged, SamePayment, "The service gave no answer."),
@@ -178,7 +178,7 @@ impl Refusal {
             | Self::LedgerUnavailable(_)
             | Self::SettlementUnknown
             | Self::InFlight
-            | Self::Busy => {
+            | Self::Busy(_) => {
                 headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
                 headers::expose(headers, "retry-after");
             }

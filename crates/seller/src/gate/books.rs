@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use x402_receipt::{
     self as core, Account, BindError, BoundReceipt, Checked, Digest, Evidence, Issuer, Network,
     OnChain, Remeasured, ResponseHash, Settlement, State, Terms, Verifier, Version,
@@ -99,6 +99,14 @@ fn project(Row { sale, papers: record }: &mut Row<Record>) -> Result<(), serde_j
         status: Some(answer.status),
         body: core::Body::Hash(answer.body_hash),
     });
+    match (&sale.phase, &sale.pending) {
+        (Phase::Settling(_), Some(transaction)) => {
+            let pending = json!({ "success": false, "errorReason": "settlement_pending", "transaction": transaction, "network": evidence.payment.network() });
+            evidence.settlement = Settlement::from_json(pending).ok();
+        }
+        (Phase::Unpaid { .. }, _) => evidence.settlement = None,
+        _ => {}
+    }
     record.hold = sale.secrets.key.filter(|_| sale.holds_key);
     record.intent = sale.is_outstanding().then(|| intent(&sale.payer, sale.request));
     record.watcher = match sale.phase {
@@ -185,7 +193,9 @@ pub(crate) async fn ask_node(
         OnChain::NeverSpent => {
             ChainShows::Void("invalid_exact_evm_payload_authorization_valid_before")
         }
-        OnChain::TransferOnly(_) | OnChain::Unknown(_) => ChainShows::Nothing,
+        // Permit2 logs no nonce, but the facilitator named this transaction for this payment.
+        OnChain::TransferOnly(spend) => ChainShows::Paid(spend.transaction),
+        OnChain::Unknown(_) => ChainShows::Nothing,
     })
 }
 

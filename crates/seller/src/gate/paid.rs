@@ -4,16 +4,18 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
+use bytes::Bytes;
+
 use http::request::Parts;
 use http::{Request, Response};
 use serde_json::json;
 use tokio::sync::oneshot;
 use tracing::Instrument as _;
 use x402_receipt::{
-    self as core, AuthorizationMethod, Authorized, Challenge, Digest, Evidence, HttpUrl,
-    OperationId, Payment, Settlement, Side, Terms, Timestamp, Version,
+    self as core, Authorization, AuthorizationMethod, Authorized, Challenge, Digest, Evidence,
+    HttpUrl, OperationId, Payment, Settlement, Side, Terms, Timestamp, Version,
 };
-use x402_receipt_ledger::{Record, StoredAnswer};
+use x402_receipt_ledger::{Record, RecordKey, StoredAnswer};
 
 use super::Shared;
 use super::books::{LedgerBooks, in_version, plain_settlement};
@@ -27,13 +29,14 @@ use super::visit::HttpVisit;
 use crate::buffer::{Buffered, Shortfall};
 use crate::inner::Inner;
 use crate::refusal::{Charged, Refusal};
-use crate::{headers, presented, telemetry};
+use crate::{Limits, Seller, headers, presented, telemetry};
 
 /// A readable payment. Its request's hash is filled in once the body has been read.
 pub(super) struct Paid {
     arrival: Arrival,
     authorized: Authorized,
     record: Record,
+    has_bad_key: bool,
 }
 
 impl Paid {
@@ -45,15 +48,23 @@ impl Paid {
     ) -> Result<Self, Refusal> {
         let payment = presented::payment(&parts.headers)
             .map_err(|error| Refusal::MalformedPayment(error.to_string()))?;
+        let key = presented::key_hash(&parts.headers, &payment);
         let secrets = Secrets {
-            key: presented::key_hash(&parts.headers, &payment).map_err(|_| Refusal::BadKey)?,
+            key: key.unwrap_or_default(),
             token: payment
                 .recovery_token()
                 .filter(|token| token.len() >= presented::SHORTEST_SECRET)
                 .map(Digest::sha256),
         };
         let (now, version) = (gate.seller.ledger.now(), payment.version());
-        let authorized = payment.authorized_among(listing.terms.iter().cloned());
+        // A v1 payment names no token, and one made at yesterday's price must still be recognised.
+        let as_signed = |mut terms: Terms| {
+            if let Authorization::Eip3009(transfer) = payment.authorization() {
+                (terms.amount, terms.pay_to) = (transfer.value, transfer.to.into());
+            }
+            terms
+        };
+        let authorized = payment.authorized_among(listing.terms.iter().cloned().map(as_signed));
         let terms = listing.terms.iter().find(|terms| pays(&payment, &authorized, terms));
         let terms = terms.and_then(|terms| gate.billing.wire_terms(terms, version, listing, url));
 
@@ -68,17 +79,39 @@ impl Paid {
         let record = Record::new(evidence);
         let arrival = Arrival {
             at: now,
-            payment: record.key(),
+            payment: if is_on_terms {
+                record.key()
+            } else {
+                RecordKey::new(Side::Seller, &authorized.id())
+            },
             request: Digest([0; 32]),
             secrets,
             is_on_terms,
             is_expired,
         };
-        Ok(Self { arrival, authorized, record })
+        Ok(Self { arrival, authorized, record, has_bad_key: key.is_err() })
     }
 
     pub async fn is_retry(&self, gate: &Shared) -> Result<bool, Down> {
         flow::is_retry(&gate.books, &self.arrival, gate.recovery).await
+    }
+
+    /// The body, unless the request is refused whatever its payment is worth.
+    async fn read_body(
+        &self,
+        seller: &Seller,
+        body: Body,
+    ) -> Result<Bytes, fn(Charged) -> Refusal> {
+        if self.has_bad_key {
+            return Err(Refusal::BadKey);
+        }
+        let Limits { request_bytes, body_time, .. } = seller.limits;
+        let body = Buffered::read(body, request_bytes, body_time, Some(&seller.request_room)).await;
+        body.whole().cloned().map_err(|shortfall| match shortfall {
+            Shortfall::TooLarge => Refusal::RequestTooLarge,
+            Shortfall::TooSlow | Shortfall::Broken => Refusal::RequestTooSlow,
+            Shortfall::NoRoom => Refusal::Busy,
+        })
     }
 
     pub async fn sell(
@@ -89,25 +122,16 @@ impl Paid {
         inner: Inner,
         request: Request<Body>,
     ) -> Response<Body> {
-        let (Self { mut arrival, authorized, mut record }, (parts, body)) =
-            (self, request.into_parts());
-        let seller = &gate.seller;
-        let body = match Buffered::read(
-            body,
-            seller.limits.request_bytes,
-            seller.limits.body_time,
-            Some(&seller.request_room),
-        )
-        .await
-        .whole()
-        {
-            Ok(bytes) => bytes.clone(),
-            Err(Shortfall::TooLarge) => return Refusal::RequestTooLarge.respond(),
-            Err(Shortfall::TooSlow | Shortfall::Broken) => {
-                return Refusal::RequestTooSlow.respond();
+        let (seller, (parts, body)) = (&gate.seller, request.into_parts());
+        let body = match self.read_body(seller, body).await {
+            Ok(body) => body,
+            Err(refusal) => {
+                let may_be_charged = self.is_retry(&gate).await != Ok(false);
+                return refusal(if may_be_charged { Charged::Unknown } else { Charged::No })
+                    .respond();
             }
-            Err(Shortfall::NoRoom) => return Refusal::Busy.respond(),
         };
+        let Self { mut arrival, authorized, mut record, .. } = self;
         let Ok(operation) = OperationId::random() else {
             return Refusal::Internal(Charged::No).respond();
         };

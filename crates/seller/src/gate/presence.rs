@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tokio_util::sync::CancellationToken;
 use x402_receipt::Digest;
 
 /// For each request hash, the sales under way whose buyer has left.
@@ -18,6 +19,7 @@ pub(super) struct Presence {
     request: Digest,
     /// Changed only under the lock of `departures`.
     stage: AtomicU8,
+    left: CancellationToken,
 }
 
 const WAITING: u8 = 0;
@@ -40,6 +42,7 @@ impl Presence {
             departures: Arc::clone(departures),
             request,
             stage: AtomicU8::new(WAITING),
+            left: CancellationToken::new(),
         })
     }
 
@@ -47,10 +50,16 @@ impl Presence {
         self.stage.load(Ordering::SeqCst) == WAITING
     }
 
+    /// Does `work`, unless the buyer leaves first.
+    pub async fn while_waiting<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.left.run_until_cancelled(work).await
+    }
+
     pub fn leave(&self) {
         let mut departures = self.departures.lock();
         if self.stage.compare_exchange(WAITING, LEFT, Ordering::SeqCst, Ordering::SeqCst).is_ok() {
             *departures.entry(self.request).or_default() += 1;
+            self.left.cancel();
         }
     }
 

@@ -76,7 +76,7 @@ pub(super) fn introduce(parts: &mut Parts, payer: Payer, operation: OperationId)
 
 /// Only the gate speaks of payment.
 pub(super) fn disown_payment_headers(headers: &mut HeaderMap) {
-    for name in [header::CHALLENGE, header::SETTLEMENT, header::SETTLEMENT_V1] {
+    for name in headers::OF_PAYMENT {
         headers.remove(name);
     }
 }

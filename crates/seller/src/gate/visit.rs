@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::body::Body;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Request, Response, header};
+use http::{Method, Request, Response, header};
 use serde_json::Value;
 use tokio::time::timeout;
 use x402_receipt::coding::DecodeError;
@@ -81,7 +81,12 @@ impl Visit<LedgerBooks> for HttpVisit {
             telemetry::fault("facilitator", cause);
             Proof::Refused(Refusal::FacilitatorUnavailable)
         };
-        match ask("verify", self.gate.facilitator.verify(&evidence.payment, terms)).await {
+        // Otherwise forged payments, sent and abandoned, would each hold a connection to the facilitator.
+        let asking = ask("verify", self.gate.facilitator.verify(&evidence.payment, terms));
+        let Some(verification) = self.presence.while_waiting(asking).await else {
+            return Proof::Refused(Refusal::InFlight);
+        };
+        match verification {
             Ok(Verification::Valid { payer }) => {
                 match (self.authorized.payer.map(Account::from), payer) {
                     (Some(signed), Some(named)) if signed != named => {
@@ -116,11 +121,12 @@ impl Visit<LedgerBooks> for HttpVisit {
             Payer { account: sale.payer.clone(), claim },
             sale.operation.clone(),
         );
+        let is_head = parts.method == Method::HEAD;
         let answering = async {
-            self.buffer(
-                inner.ask(Request::from_parts(parts, body.into())).await.ok_or_else(no_answer)?,
-            )
-            .await
+            let response =
+                inner.ask(Request::from_parts(parts, body.into())).await.ok_or_else(no_answer)?;
+            // A server drops the body of an answer to HEAD, so that is not what the buyer gets.
+            self.buffer(response.map(|body| if is_head { Body::empty() } else { body })).await
         };
         timeout(self.gate.seller.limits.handler_time, answering).await.unwrap_or_else(|_| {
             telemetry::fault("upstream", "the handler's answer took too long");
@@ -164,7 +170,11 @@ fn not_a_success(settlement: &Settlement) -> Settled {
     } else if core::Refusal::of(reason) == core::Refusal::MaybeSpent {
         Settled::MaybeSpentElsewhere
     } else {
-        Settled::Unknown
+        // A success for another payer names that payer's transaction.
+        settlement
+            .transaction()
+            .filter(|_| !settlement.succeeded())
+            .map_or(Settled::Unknown, Settled::Pending)
     }
 }
 
@@ -200,6 +210,7 @@ impl HttpVisit {
         headers::make_private(&mut parts.headers);
         if parts.status.is_client_error() || parts.status.is_server_error() {
             telemetry::outcome("handler_failed");
+            headers::set(&mut parts.headers, core::header::CHARGED, "no".into());
             return Err(Response::from_parts(parts, body));
         }
         if !parts.status.is_success() {

@@ -157,6 +157,7 @@ async fn a_handler_with_nothing_to_sell_charges_nothing_and_the_payment_is_still
         (answer.status, &answer.body[..], answer.headers.get(header::SETTLEMENT)),
         (404, &b"no such city"[..], None)
     );
+    assert_eq!(answer.headers[header::CHARGED], "no");
     shop.handler.answers(|| (StatusCode::FOUND, [("location", "/goods")]));
     let answer = shop.spend(&payment).await;
     answer.assert_refusal("502 upstream_redirect no same_payment");

@@ -1,11 +1,12 @@
 //! Settlements whose outcome is not known, ledgers that fail, and buyers who leave.
 
+use axum::body::Body;
 use serde_json::json;
 use x402_receipt::{State, Verdict, testing};
 use x402_receipt_ledger::Filter;
 use x402_receipt_sandbox::Endpoint::{Rpc, Settle, Verify};
 use x402_receipt_sandbox::{Fault, Hold};
-use x402_receipt_seller::operator;
+use x402_receipt_seller::{Price, operator};
 
 use crate::shop::*;
 
@@ -172,12 +173,63 @@ async fn a_ledger_that_fails_after_the_settlement_still_delivers_and_then_catche
 
 #[tokio::test]
 async fn no_settlement_begins_for_a_buyer_who_has_left() {
+    let shop = Shop::open().await;
+    let (payment, (finish, finished)) = (shop.payment().await, tokio::sync::watch::channel(false));
+    shop.handler.answers(move || {
+        let mut finished = finished.clone();
+        Body::from_stream(futures_util::stream::once(async move {
+            finished.wait_for(|is| *is).await.map(|_| GOODS)
+        }))
+    });
+    tokio::select! {
+        _ = shop.spend(&payment) => panic!("the handler has not finished"),
+        () = eventually("the handler", async || shop.handler.runs() == 1) => {}
+    }
+    finish.send(true).unwrap();
+    shop.seller.drain().await;
+    assert_eq!((shop.trail(), shop.books.evidence().await[0].state), (vec![Verify], State::Unpaid));
+}
+
+#[tokio::test]
+async fn a_buyer_who_leaves_during_verify_leaves_nothing_behind() {
     let (shop, hold) = (Shop::open().await, Hold::new());
     let payment = shop.payment().await;
     shop.bank.script(Verify, [Fault::Honest.held_by(&hold)]);
-    tokio::select! { _ = shop.spend(&payment) => panic!("it is held"), () = hold.reached() => hold.release() }
+    tokio::select! { _ = shop.spend(&payment) => panic!("it is held"), () = hold.reached() => {} }
     shop.seller.drain().await;
-    assert_eq!((shop.trail(), shop.books.evidence().await[0].state), (vec![Verify], State::Unpaid));
+    assert_eq!((shop.handler.runs(), shop.books.evidence().await), (0, vec![]));
+}
+
+#[tokio::test]
+async fn a_pending_transaction_is_kept_until_the_chain_shows_it() {
+    let shop = Shop::open().await;
+    let payment = shop.payment().await;
+    shop.bank.script(Settle, [Fault::Pending { lands_after_seconds: None }]);
+    shop.spend(&payment).await.assert_refusal(UNKNOWN);
+    let named = shop.books.evidence().await.remove(0).settlement.unwrap().transaction().unwrap();
+    shop.bank.land_pending();
+    shop.bank.restore(Rpc);
+    shop.first_record_becomes(State::Settled).await;
+    assert_eq!(shop.spend(&payment).await.settlement().transaction(), Some(named));
+}
+
+#[tokio::test]
+async fn a_v1_payment_in_another_token_is_not_billed_again_after_a_price_change() {
+    let shop = Shop::open().await;
+    let mut deal = testing::Deal { at: now(), ..testing::Deal::new("v1") };
+    deal.terms.asset = testing::address("another token").into();
+    let payment = edited(
+        &deal.payment(),
+        |json| *json = json!({ "x402Version": 1, "scheme": "exact", "network": "base", "payload": json["payload"] }),
+    );
+    shop.bank.always(Verify, Fault::reply(200, json!({ "isValid": true })));
+    shop.bank.always(Settle, Fault::Drop);
+    for amount in [1000, 5000] {
+        deal.terms.amount = amount.into();
+        let price = Price::any_of(vec![deal.terms.clone()]).unwrap();
+        let app = shop.handler.router().layer(shop.builder().start().await.price(price).unwrap());
+        ask(&app, paying("/report", &payment)).await.assert_refusal(UNKNOWN);
+    }
 }
 
 #[tokio::test]

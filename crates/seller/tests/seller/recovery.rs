@@ -206,6 +206,9 @@ async fn after_the_window_the_answer_is_purged_and_a_new_payment_is_a_marked_new
     shop.spend(&first).await.assert_refusal("409 payment_already_used yes new_payment");
     shop.spend(&owed).await.assert_sold_for(&owed);
 
+    // A try that fails in between does not lose the mark.
+    shop.bank.script(Settle, [Fault::refuse("insufficient_funds")]);
+    assert_eq!(shop.spend(&shop.keyed_payment("buyer").await).await.status, 402);
     let second = shop.keyed_payment("buyer").await;
     let answer = shop.spend(&second).await;
     answer.assert_sold_for(&second);
@@ -214,4 +217,13 @@ async fn after_the_window_the_answer_is_purged_and_a_new_payment_is_a_marked_new
         answer.settlement().extension("recovery", "previousResponseHash").unwrap(),
         &Digest::sha256(GOODS).to_string()
     );
+}
+
+#[tokio::test]
+async fn a_bad_key_does_not_call_a_settled_payment_uncharged() {
+    let shop = Shop::open().await;
+    let mut payment = shop.payment().await;
+    shop.spend(&payment).await.assert_sold_for(&payment);
+    payment.set_identifier("éééééééé");
+    shop.spend(&payment).await.assert_refusal("400 bad_key unknown same_payment");
 }

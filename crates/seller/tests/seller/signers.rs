@@ -54,9 +54,9 @@ impl Signer for KeyService {
             Failing::Panics => panic!("the key service's client is broken"),
             Failing::Hangs => std::future::pending().await,
             Failing::BlocksItsThread => {
-                while Arc::strong_count(&self.0) > 1
-                    && matches!(failing(), Failing::BlocksItsThread)
-                {
+                // A test can see this reference, and so that signing has begun.
+                let _signing = self.clone();
+                while matches!(failing(), Failing::BlocksItsThread) {
                     std::thread::sleep(Duration::from_millis(20));
                 }
             }
@@ -130,4 +130,18 @@ async fn a_challenge_goes_out_without_offers_if_they_cannot_be_signed() {
     let answer = ask(&shop.app, get("/report")).await;
     answer.assert_refusal("402 payment_required no new_payment");
     assert!(answer.challenge().offers().is_empty());
+}
+
+#[tokio::test]
+async fn a_buyer_who_leaves_while_its_receipt_is_signed_is_not_charged_again() {
+    let service = KeyService(Arc::new(Mutex::new(Failing::Not)));
+    let shop = Shop::with(Issuer::remote(service.clone()), |gate| gate).await;
+    let (first, second) = (shop.payment().await, shop.payment().await);
+    service.set(Failing::BlocksItsThread);
+    let is_signing = async || Arc::strong_count(&service.0) > 2;
+    tokio::select! { _ = shop.spend(&first) => {}, () = eventually("signing", is_signing) => {} }
+    service.set(Failing::Not);
+    shop.seller.drain().await;
+    shop.spend(&second).await.assert_sold_for(&first);
+    assert_eq!(shop.charges_and_runs(), (1, 1));
 }

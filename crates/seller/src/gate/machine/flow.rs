@@ -8,7 +8,7 @@ use futures_util::future::{Either, select};
 use x402_receipt_ledger::RecordKey;
 
 use super::decide::{Arrival, Proof, Situation, Step};
-use super::sale::{Holder, LEASE, Lease, Phase, Recovery, Sale, Settled};
+use super::sale::{Holder, LEASE, Lease, Phase, Recovery, Sale, Settled, Window};
 use super::world::{
     Books, Down, Found, MOST_RACES, Reply, Row, Visit, Wanted, Written, advance, get,
 };
@@ -28,6 +28,8 @@ pub(crate) struct Unrecorded {
 enum Ending {
     /// No `/settle` was called, for this reason.
     GaveUp(Holder, &'static str),
+    /// The release that left this window did not reach the buyer.
+    Undelivered(Window),
     Attempted {
         holder: Holder,
         number: u32,
@@ -171,6 +173,9 @@ impl<B: Books, V: Visit<B>> Flow<'_, B, V> {
             Step::Prove if let Some(payer) = self.visit.signer() => {
                 self.proof = Proof::Signed(payer)
             }
+            Step::Verify | Step::Sell { .. } if !self.visit.buyer_is_waiting() => {
+                return refuse(Refusal::InFlight);
+            }
             Step::Prove | Step::Verify => self.proof = self.visit.verify().await,
             Step::Wait if has_waited_enough() => return refuse(Refusal::InFlight),
             Step::Wait => self.books.sleep(WAITING_PAUSE).await,
@@ -219,6 +224,7 @@ impl<B: Books, V: Visit<B>> Flow<'_, B, V> {
                 operation,
                 remeasures,
                 answer: None,
+                pending: None,
                 phase,
             },
             papers,
@@ -234,7 +240,13 @@ impl<B: Books, V: Visit<B>> Flow<'_, B, V> {
         let mut displaced = displacing.map(|payment| take_row(&mut found, payment)).transpose()?;
         let mut row = self.new_row(&mut found, Phase::Running(Lease::new(holder, books.now())))?;
         if let Some(Row { sale, .. }) = &mut displaced {
-            row.sale.remeasures = sale.answer.map(|answer| answer.signed_hash).or(sale.remeasures);
+            let is_same_purchase =
+                (&sale.payer, sale.request) == (&row.sale.payer, row.sale.request);
+            row.sale.remeasures = sale
+                .answer
+                .map(|answer| answer.signed_hash)
+                .or(sale.remeasures)
+                .filter(|_| is_same_purchase);
             *sale = sale.displaced();
         }
         let mut rows: Vec<_> = displaced.iter_mut().chain([&mut row]).collect();
@@ -318,14 +330,10 @@ impl<B: Books, V: Visit<B>> Flow<'_, B, V> {
         let written = self
             .end(&mut row, Ending::Attempted { holder, number: doubt.attempts, outcome, releasing })
             .await;
-        let is_released = written != Ok(false)
-            && is_wanted
-            && matches!(row.sale.phase, Phase::Settled { window: Some(_), .. });
+        let is_released = written != Ok(false) && is_wanted && row.sale.window().is_some();
         match (&row.sale.phase, answer) {
             // The buyer has paid, so it gets the answer even if the ledger did not take that.
-            (_, Some(answer)) if is_released => {
-                Ok(Some(Reply::Deliver { row: row.into(), answer, is_replay }))
-            }
+            (_, Some(answer)) if is_released => self.deliver(row, answer, is_replay).await,
             _ if written.is_err() => refuse(Refusal::SettlementUnknown),
             (Phase::Settling(_), _) => refuse(Refusal::SettlementUnknown),
             (Phase::Unpaid { reason }, _) if row.sale.payment == self.visit.arrival().payment => {
@@ -352,9 +360,38 @@ impl<B: Books, V: Visit<B>> Flow<'_, B, V> {
             return refuse(Refusal::InFlight);
         }
         let (books, recovery) = (self.books, self.recovery);
-        let is_released =
-            advance(books, &mut row, None, |sale| sale.released(recovery, books.now())).await?;
-        Ok(is_released.then(|| Reply::Deliver { row: row.into(), answer, is_replay: true }))
+        match advance(books, &mut row, None, |sale| sale.released(recovery, books.now())).await {
+            Ok(true) => self.deliver(row, answer, true).await,
+            Ok(false) => Ok(None),
+            // The write may have been made, and the answer must stay owed.
+            Err(Down) => {
+                self.unrecorded = row.sale.window().map(|window| Unrecorded {
+                    payment: row.sale.payment,
+                    ending: Ending::Undelivered(window),
+                });
+                Err(Down)
+            }
+        }
+    }
+
+    /// Gives a released answer. Signing and writing take time, in which the buyer may have left;
+    /// the answer is then still owed, so that its next payment is not a second charge.
+    async fn deliver(
+        &mut self,
+        mut row: Row<B::Papers>,
+        answer: B::Answer,
+        is_replay: bool,
+    ) -> Next<B, V::Failure> {
+        let Some(window) = row.sale.window().filter(|_| !self.visit.buyer_is_waiting()) else {
+            return Ok(Some(Reply::Deliver { row: row.into(), answer, is_replay }));
+        };
+        match &mut self.unrecorded {
+            Some(Unrecorded { ending: Ending::Attempted { releasing, .. }, .. }) => {
+                *releasing = None
+            }
+            _ => drop(self.end(&mut row, Ending::Undelivered(window)).await),
+        }
+        refuse(Refusal::InFlight)
     }
 
     /// Does `work`, renewing our lease on the sale for as long as that takes.
@@ -391,6 +428,7 @@ impl Ending {
     fn apply(&self, sale: &Sale, books: &impl Books) -> Option<Sale> {
         match self {
             Self::GaveUp(holder, reason) => sale.given_up(*holder, reason),
+            Self::Undelivered(window) => sale.unreleased(*window, books.now()),
             Self::Attempted { holder, number, outcome, releasing } => {
                 let next = sale.after_settle(*holder, *number, outcome);
                 let latest = next.as_ref().unwrap_or(sale);

@@ -30,6 +30,8 @@ pub(crate) struct Sale {
     /// The response hash of the sale whose key this one took over.
     pub remeasures: Option<Digest>,
     pub answer: Option<AnswerFacts>,
+    /// The transaction that a `/settle` named without confirming it.
+    pub pending: Option<TransactionId>,
     pub phase: Phase,
 }
 
@@ -123,6 +125,8 @@ pub(crate) enum Settled {
     /// This call cannot have moved the money.
     Refused(String),
     MaybeSpentElsewhere,
+    /// It named this transaction, which may still land.
+    Pending(TransactionId),
     Unknown,
 }
 
@@ -225,19 +229,21 @@ impl Sale {
 
     /// Another sale takes its key.
     pub fn displaced(&self) -> Self {
-        match self.phase {
-            Phase::Running(_) => self.unpaid("abandoned"),
-            _ => Self { holds_key: false, ..self.clone() },
-        }
+        let sale = if let Phase::Running(_) = self.phase {
+            self.unpaid("abandoned")
+        } else {
+            self.clone()
+        };
+        Self { holds_key: false, ..sale }
     }
 
+    /// It keeps a key that it took from an earlier sale, so that the next try is marked as well.
     fn unpaid(&self, reason: &str) -> Self {
-        Self {
-            holds_key: false,
-            answer: None,
-            phase: Phase::Unpaid { reason: reason.to_owned() },
-            ..self.clone()
-        }
+        let (holds_key, phase) = (
+            self.holds_key && self.remeasures.is_some(),
+            Phase::Unpaid { reason: reason.to_owned() },
+        );
+        Self { holds_key, answer: None, pending: None, phase, ..self.clone() }
     }
 
     /// `holder` takes the right to call `/settle` once more.
@@ -263,12 +269,18 @@ impl Sale {
             {
                 Some(self.unpaid(reason))
             }
-            (Phase::Settling(doubt), _) => self.with(Phase::Settling(Doubt {
-                lease: doubt.lease.filter(|lease| lease.holder != holder),
-                maybe_spent_elsewhere: doubt.maybe_spent_elsewhere
-                    || (attempt == 1 && *outcome == Settled::MaybeSpentElsewhere),
-                ..*doubt
-            })),
+            (Phase::Settling(doubt), _) => {
+                let lease = doubt.lease.filter(|lease| lease.holder != holder);
+                let maybe_spent_elsewhere = doubt.maybe_spent_elsewhere
+                    || (attempt == 1 && *outcome == Settled::MaybeSpentElsewhere);
+                let named = if let Settled::Pending(transaction) = outcome {
+                    Some(transaction.clone())
+                } else {
+                    None
+                };
+                let phase = Phase::Settling(Doubt { lease, maybe_spent_elsewhere, ..*doubt });
+                Some(Self { pending: self.pending.clone().or(named), phase, ..self.clone() })
+            }
             _ => None,
         }
     }
@@ -337,8 +349,21 @@ impl Sale {
         self.with(Phase::Settled { transaction: transaction.clone(), window: Some(window) })
     }
 
+    /// The release that left `window` never reached its buyer, and nobody has had the answer since.
+    pub fn unreleased(&self, window: Window, now: Millis) -> Option<Self> {
+        let Phase::Settled { transaction, window: current } = &self.phase else { return None };
+        let before = window.replays.checked_sub(1).map(|replays| Window { replays, ..window });
+        // Once the window has closed, the answer may be gone.
+        let phase = Phase::Settled { transaction: transaction.clone(), window: before };
+        self.with(phase).filter(|_| *current == Some(window) && now < window.closes_at)
+    }
+
+    pub fn window(&self) -> Option<Window> {
+        if let Phase::Settled { window, .. } = self.phase { window } else { None }
+    }
+
     pub fn window_has_closed(&self, now: Millis) -> bool {
-        matches!(self.phase, Phase::Settled { window: Some(window), .. } if window.closes_at <= now)
+        self.window().is_some_and(|window| window.closes_at <= now)
     }
 }
 

@@ -122,8 +122,9 @@ fn write(state: &mut State, row: &Row<Papers>, answer: Option<Answer>) {
         }
         _ => {}
     }
-    state.payment(key).was_released |=
-        matches!(row.sale.phase, Phase::Settled { window: Some(_), .. });
+    let was_released =
+        state.ledger.get(&key).is_some_and(|stored| stored.row.sale.window().is_some());
+    state.payment(key).releases += usize::from(!was_released && row.sale.window().is_some());
     let kept = state
         .ledger
         .get(&key)

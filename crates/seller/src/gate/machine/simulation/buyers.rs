@@ -145,10 +145,8 @@ pub(super) fn check_the_end(state: &mut State) {
             .filter(|(_, payment)| payment.purchase == number && payment.lands_at.is_some())
             .collect();
         // With no key, a new payment after an answer that was lost on the way is a new purchase.
-        let lost = charges
-            .iter()
-            .filter(|(key, payment)| payment.was_released && !purchase.received.contains(key))
-            .count();
+        let releases: usize = charges.iter().map(|(_, payment)| payment.releases).sum();
+        let lost = releases.saturating_sub(purchase.received.len());
         let is_charged_once =
             charges.len() <= 1 + if purchase.signs_again_blindly { lost } else { 0 };
         let is_answered = !purchase.received.is_empty();

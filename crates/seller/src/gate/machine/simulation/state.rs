@@ -84,8 +84,8 @@ pub(super) struct Payment {
     /// The receipt and the answer that first went out for it.
     pub receipt: Option<Receipt>,
     pub delivered: Option<Answer>,
-    /// The ledger has it as released, whether or not that reached the buyer.
-    pub was_released: bool,
+    /// How often the ledger took its answer for first released, whether or not that reached the buyer.
+    pub releases: usize,
 }
 
 #[derive(Debug, Default)]

@@ -115,7 +115,7 @@ impl SimVisit {
                 );
                 let asker = state.payment(self.arrival.payment).purchase;
                 let paid = state.payment(answer.for_payment);
-                paid.was_released = true;
+                paid.releases = paid.releases.max(1);
                 let is_same_answer =
                     *paid.delivered.get_or_insert(answer) == answer && paid.purchase == asker;
                 let is_same_receipt = row
@@ -153,7 +153,7 @@ impl SimVisit {
             3 => (
                 "pending",
                 Some(Millis(now.0 + delay)).filter(|at| *at < payment.expires_at),
-                Settled::Unknown,
+                Settled::Pending(transaction(key)),
                 0,
             ),
             4 => ("pending-forever", None, Settled::Unknown, 0),

@@ -33,6 +33,8 @@ pub struct Audit {
 pub(crate) struct Stray {
     pub event: usize,
     pub asset: Id<Asset>,
+    /// Nothing shows whether it is in the period.
+    pub is_undated: bool,
 }
 
 /// The time that an audit covers, with both ends.
@@ -64,12 +66,19 @@ pub struct LedgerSummary {
     pub buyer_records: u64,
 }
 
+impl LedgerSummary {
+    /// Whether it has no records.
+    pub fn is_empty(&self) -> bool {
+        self.seller_records == 0 && self.buyer_records == 0
+    }
+}
+
 impl fmt::Display for LedgerSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, seller_records, buyer_records } = self;
         write!(f, "{}: ", printable(name))?;
         match (seller_records, buyer_records) {
-            (0, 0) => write!(f, "no records"),
+            (0, 0) => write!(f, "no records, so nothing in this audit was checked against it"),
             (count, 0) => write!(f, "a seller's records ({count})"),
             (0, count) => write!(f, "a buyer's records ({count})"),
             _ => write!(f, "a seller's records ({seller_records}) and a buyer's ({buyer_records})"),

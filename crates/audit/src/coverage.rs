@@ -31,13 +31,17 @@ pub struct Coverage {
 impl Audit {
     /// What was covered, for each network of the ledgers or the nodes.
     pub fn coverage(&self) -> Vec<Coverage> {
-        let asked = self.chain.nodes.iter().map(|node| (node.network(), [0, 0]));
+        let asked = self.chain.nodes.iter().map(|node| (node.network(), [0; 3]));
         let mut counts: BTreeMap<_, _> = asked.collect();
         for payment in self.payments() {
-            let [not_finalized, by_count] = counts.entry(&payment.asset().network).or_default();
+            let [not_finalized, by_count, _] = counts.entry(&payment.asset().network).or_default();
             let is_sealed = payment.event().is_some_and(|event| event.finality == Finality::Sealed);
             *not_finalized += u64::from(is_sealed && payment.outcome().is_paid());
             *by_count += u64::from(payment.outcome() == Outcome::MatchedByCount);
+        }
+        for stray in self.strays.iter().filter(|stray| stray.is_undated) {
+            let [.., undated] = counts.entry(&self.rows.assets[stray.asset].network).or_default();
+            *undated += 1;
         }
         counts.into_iter().map(|(network, counts)| self.coverage_of(network, counts)).collect()
     }
@@ -60,7 +64,11 @@ impl Audit {
         self.chain.files.distrusted()
     }
 
-    fn coverage_of(&self, network: &Network, [not_finalized, by_count]: [u64; 2]) -> Coverage {
+    fn coverage_of(
+        &self,
+        network: &Network,
+        [not_finalized, by_count, undated]: [u64; 3],
+    ) -> Coverage {
         let mut scans = self.chain.nodes.iter().zip(&self.scans);
         let scan = scans.find(|(node, _)| node.network() == network);
         let blocks = scan.map(|(_, it)| &it.blocks).filter(|blocks| !blocks.is_empty());
@@ -106,6 +114,11 @@ impl Audit {
         if by_count > 0 {
             statement += &format!(
                 " Payments with no nonce on the chain's side, matched by count of (transaction, payer, payee, amount): {by_count}."
+            );
+        }
+        if undated > 0 {
+            statement += &format!(
+                " Transfers in no ledger that could not be dated, and may be outside the period: {undated}."
             );
         }
         Coverage {

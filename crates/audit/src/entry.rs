@@ -21,6 +21,8 @@ pub(crate) struct Facts {
     pub delivered: bool,
     /// The answer was a replay of an earlier sale, so this authorization should stay unspent.
     pub is_replay: bool,
+    /// Only an unsigned mark says that it was a replay, which by itself excuses nothing.
+    pub is_marked_replay: bool,
     pub is_remeasured: bool,
     /// The amount is only the most that may have been charged.
     pub is_cap: bool,
@@ -28,7 +30,9 @@ pub(crate) struct Facts {
     pub receipt: Option<Verdict>,
     /// A bit for each [`CheckName`] that passed.
     pub passed: u16,
-    /// Payer, payee, request and `purchaseId`.
+    /// Payer, payee and request.
+    pub request: Fingerprint,
+    /// Those and the `purchaseId`.
     pub purchase: Option<Fingerprint>,
     /// The operation and response that a soundly signed receipt gives for this payment.
     pub story: Option<Fingerprint>,
@@ -99,7 +103,8 @@ pub(crate) fn entries(
         Some(receipt) if receipt.payment_id() == id => (Some(receipt), None),
         other => (None, other),
     };
-    let is_replay = own.is_none() && settlement.is_some_and(Settlement::is_replay);
+    let is_marked = own.is_none() && settlement.is_some_and(Settlement::is_replay);
+    let is_replay = is_marked && other.is_some();
     let failure = failure(&report);
     let has_receipt = report.check(CheckName::Signature).code != Code::NoReceipt;
     let verdict = match (&failure, report.verdict()) {
@@ -111,7 +116,7 @@ pub(crate) fn entries(
     let url = evidence.request.as_ref().map(|request| request.url.as_str());
     let request = evidence.request.as_ref().and_then(Request::hash);
     let request = request.or(own.or(other).map(|receipt| receipt.request_hash));
-    let purchase = evidence.purchase_id.map(|purchase| {
+    let request = {
         let request = request.map(|hash| hash.0);
         let parties = [&payer, &paid.pay_to].map(|party| match party {
             Some(Account::Evm(address)) => address.as_slice(),
@@ -119,8 +124,8 @@ pub(crate) fn entries(
             None => &[],
         });
         let request = request.as_ref().map_or(url.unwrap_or_default().as_bytes(), |hash| hash);
-        fingerprint(&[&purchase.0, request, parties[0], parties[1]])
-    });
+        fingerprint(&[request, parties[0], parties[1]])
+    };
     let receipt = claims.and_then(Claims::receipt);
     let passed = report.checks().filter(|(_, check)| check.passed());
     let facts = Facts {
@@ -134,11 +139,13 @@ pub(crate) fn entries(
         delivered: (evidence.response.as_ref())
             .is_some_and(|response| response.status.is_none_or(|it| (200..300).contains(&it))),
         is_replay,
+        is_marked_replay: is_marked && !is_replay,
         is_remeasured: settlement.is_some_and(Settlement::is_remeasured),
         is_cap: charged.is_none(),
-        receipt: (has_receipt && !(is_replay && other.is_some())).then_some(verdict),
+        receipt: (has_receipt && !is_replay).then_some(verdict),
         passed: passed.fold(0, |bits, (name, _)| bits | 1 << name as u16),
-        purchase,
+        request,
+        purchase: evidence.purchase_id.map(|purchase| fingerprint(&[&purchase.0, &request])),
         story: own.filter(|_| report.check(CheckName::Signer).status != Status::Fail).map(story),
     };
     // A query may hold secrets, and would split one resource into many.

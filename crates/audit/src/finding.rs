@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 use x402_receipt::text::printable;
 use x402_receipt::{Account, Amount, Nonce, Side, Timestamp, TransactionId};
-use x402_receipt_chain::Event;
+use x402_receipt_chain::{Action, Event};
 
 use crate::books::{Row, Rows};
 use crate::entry::{Doubt, Signer};
@@ -93,9 +93,11 @@ impl Audit {
     pub fn findings_of(&self, code: Code) -> Box<dyn Iterator<Item = Finding<'_>> + '_> {
         match code {
             Code::UnknownSigner => Box::new(self.unknown_signers().into_iter()),
-            Code::UnrecordedPayment => {
-                Box::new(self.unrecorded().map(|(asset, event)| unrecorded(asset, event)))
-            }
+            Code::UnrecordedPayment => Box::new(self.strays.iter().filter_map(|stray| {
+                let event = &self.chain.files.events()[stray.event];
+                let asset = &self.rows.assets[stray.asset];
+                event.nonce().map(|_| unrecorded(asset, event, stray.is_undated))
+            })),
             _ => {
                 let payments = self.payments().filter(move |payment| payment.has(code));
                 Box::new(payments.map(move |payment| self.finding(code, payment)))
@@ -128,12 +130,18 @@ impl Audit {
                     (_, true) => "the authorization expired unspent on the finalized chain",
                     (_, false) => "the authorization has expired and is not in the complete files",
                 };
-                format!("{first} records a sale, but {fate}; take it out of the books, and ask the facilitator what it reported")
+                let mark = if payment.rows[0].facts.is_marked_replay { " (marked as a replay, though of no sale that is here)" } else { "" };
+                format!("{first} records a sale{mark}, but {fate}; take it out of the books, and ask the facilitator what it reported")
             }
             Code::TermsMismatch => {
                 let (row, moved) = (payment.mismatch()?, payment.transfer()?);
+                let (source, advice) = match payment.event?.action {
+                    Action::Listed(_) => ("the export shows its transaction moving", "a spreadsheet may have rounded that, so check it in the export as downloaded"),
+                    Action::Transferred(_) => ("its transaction moved", "settle the difference, and ask the facilitator what it charged"),
+                    _ => ("the nonce moved", "the payer signed this nonce twice, so settle the difference with them"),
+                };
                 format!(
-                    "{} has {} to {}, but the nonce moved {} to {}; the payer signed this nonce twice, so settle the difference with them",
+                    "{} has {} to {}, but {source} {} to {}; {advice}",
                     place(row),
                     asset.money(books.amounts[row.amount]?),
                     books.accounts[row.pay_to].as_ref()?,
@@ -253,7 +261,9 @@ fn at_stake(code: Code, payment: Payment<'_>) -> Option<Amount> {
     }
 }
 
-fn unrecorded<'a>(asset: &'a Asset, event: &Event) -> Finding<'a> {
+fn unrecorded<'a>(asset: &'a Asset, event: &Event, is_undated: bool) -> Finding<'a> {
+    let caveat =
+        if is_undated { " (it could not be dated, and may be outside the period)" } else { "" };
     let moved = event.transfer();
     let what = moved.map_or_else(
         || "used an authorization".to_owned(),
@@ -269,7 +279,7 @@ fn unrecorded<'a>(asset: &'a Asset, event: &Event) -> Finding<'a> {
         time: event.time,
         records: Vec::new(),
         message: format!(
-            "{} {what}, and no ledger holds it; look for a missing ledger, or find out what it bought",
+            "{} {what}, and no ledger holds it{caveat}; look for a missing ledger, or find out what it bought",
             event.payer
         ),
     }

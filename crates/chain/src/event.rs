@@ -74,7 +74,7 @@ impl Event {
     }
 
     /// Whether it is, or may be, an event of this token on this chain.
-    pub(crate) fn is_of(&self, chain_id: u64, token: Address) -> bool {
+    pub fn is_of(&self, chain_id: u64, token: Address) -> bool {
         self.token == token && self.chain_id.is_none_or(|stated| stated == chain_id)
     }
 

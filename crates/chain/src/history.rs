@@ -52,7 +52,8 @@ impl Collector {
         events.retain(|event| !removed.contains(&(event.transaction, event.fork, event.index)));
         events.sort_unstable_by(|a, b| {
             let rest = |it: &Event| {
-                let listed = matches!(it.action, Action::Listed(_)).then(|| moved(it));
+                // Copies of an export's row must meet, though only one may give the block.
+                let listed = matches!(it.action, Action::Listed(_)).then(|| (moved(it), it.index));
                 (it.chain_id, listed, Reverse(it.block), it.fork, it.index)
             };
             a.transaction.cmp(&b.transaction).then_with(|| rest(a).cmp(&rest(b)))

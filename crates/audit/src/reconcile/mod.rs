@@ -1,8 +1,10 @@
 //! The join of the ledgers with each other and with the chain.
 
+mod dating;
 mod matching;
 mod nodes;
 mod parties;
+mod replays;
 mod rules;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -96,15 +98,22 @@ impl Books {
         let (at, mut chain, mut rows) = self.into_parts();
         let period = period(&rows.all, options)?;
         let chains_of_tokens = chains_of_tokens(&rows, &chain)?;
-        let parties = Parties::of(&rows);
+        let mut parties = Parties::of(&rows);
         let mut joined = group(&mut rows);
 
         let mut asking =
             nodes::Asking { chain: &mut chain, rows: &mut rows, parties: &parties, period };
         let scans = asking.scan(options, &mut progress).await?;
         asking.look_up(&mut joined, options, &scans, &mut progress).await?;
-        let taken = matching::match_events(&mut joined, &rows, &chain.files);
+        let mut taken = matching::match_events(&mut joined, &rows, &chain.files);
+        let payees = parties.add_paid_sellers(&joined, &rows, chain.files.events());
+        if let Some(parties) = payees.as_ref().filter(|_| !chain.nodes.is_empty()) {
+            let mut asking = nodes::Asking { chain: &mut chain, rows: &mut rows, parties, period };
+            asking.scan(options, &mut progress).await?;
+            taken = matching::match_events(&mut joined, &rows, &chain.files);
+        }
         matching::close_absent(&mut joined, &rows, &chain, &taken, at);
+        replays::excuse(&joined, &mut rows, chain.files.events());
         matching::set_times(&mut joined, &chain.files, period);
 
         let events = chain.files.events();
@@ -114,11 +123,18 @@ impl Books {
             (it.time, event.map(|it| (it.block, it.index)), row.facts.recorded_at, row.nonce)
         });
         rules::apply(&mut joined, &rows, events, &parties);
+        let strays = matching::strays(
+            &chain,
+            &joined,
+            &taken,
+            &chains_of_tokens,
+            &parties,
+            period,
+            &mut rows,
+        );
+
         let held = joined.len();
         joined.retain(|it| options.admits(it.time));
-
-        let strays =
-            matching::strays(&chain, &taken, &chains_of_tokens, &parties, period, &mut rows);
         let outside_period = held - joined.len();
         Ok(Audit { at, period, outside_period, rows, joined, chain, scans, strays, parties })
     }
@@ -170,7 +186,15 @@ fn group(rows: &mut Rows) -> Vec<Joined> {
         let claim =
             (!facts.claims_payment(), facts.state != State::Settled, facts.state != State::Unknown);
         let terms = (facts.is_cap, amounts[row.amount], &accounts[row.pay_to]);
-        (claim, facts.valid_before.is_none(), facts.side, terms, row.ledger, row.line)
+        (
+            claim,
+            facts.is_marked_replay,
+            facts.valid_before.is_none(),
+            facts.side,
+            terms,
+            row.ledger,
+            row.line,
+        )
     };
     all.par_sort_unstable_by(|a, b| {
         (&a.nonce, a.wallet.0).cmp(&(&b.nonce, b.wallet.0)).then_with(|| rank(a).cmp(&rank(b)))

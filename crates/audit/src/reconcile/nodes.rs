@@ -87,6 +87,7 @@ impl Asking<'_> {
                 let (outcome, reason) = match answer {
                     Ok(Lookup { event: Some(event), .. }) => {
                         if was_withheld(&event, scanned, self.parties) {
+                            scanned.drop_cache();
                             let node = node.url().to_string();
                             return Err(AuditError::MissingLogs { node, block: event.block });
                         }

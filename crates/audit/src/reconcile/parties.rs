@@ -3,8 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 
 use x402_receipt::{Account, Address, Side};
+use x402_receipt_chain::Event;
 
+use crate::Payment;
 use crate::books::Rows;
+use crate::payment::Joined;
 
 /// The payees of the sellers' ledgers, and the payers of the buyers'.
 #[derive(Debug)]
@@ -28,6 +31,28 @@ impl Parties {
             sellers: sales.filter_map(|row| rows.accounts[row.pay_to].clone()).collect(),
             buyers: of(Side::Buyer).filter_map(|row| rows.accounts[row.payer].clone()).collect(),
         }
+    }
+
+    /// Adds the payees that a seller recorded and the chain shows being paid, and gives the new
+    /// ones, if there are any.
+    pub fn add_paid_sellers(
+        &mut self,
+        joined: &[Joined],
+        rows: &Rows,
+        events: &[Event],
+    ) -> Option<Self> {
+        let mut sellers = HashSet::new();
+        for payment in joined.iter().map(|joined| Payment::new(joined, rows, events)) {
+            let Some(payee) = payment.transfer().map(|moved| Account::from(moved.to)) else {
+                continue;
+            };
+            let mut recorded = payment.rows_of(Side::Seller).map(|row| &rows.accounts[row.pay_to]);
+            if recorded.any(|it| it.as_ref() == Some(&payee)) && self.sellers.insert(payee.clone())
+            {
+                sellers.insert(payee);
+            }
+        }
+        (!sellers.is_empty()).then(|| Self { sellers, buyers: HashSet::new() })
     }
 
     pub fn has(&self, side: Side, account: &Account) -> bool {

@@ -56,6 +56,12 @@ impl Columns {
         })
     }
 
+    fn is_cut_in_amount(&self, row: &ByteRecord) -> bool {
+        row.len() == self.amount + 1
+            && !row[self.amount].is_empty()
+            && self.headings.iter().skip(row.len()).any(|heading| !heading.is_empty())
+    }
+
     fn error(&self, line: u64, column: usize, problem: String) -> FileError {
         let column = Quoted(&String::from_utf8_lossy(&self.headings[column])).to_string();
         FileError::Cell { line, column, problem }
@@ -112,8 +118,14 @@ pub(super) fn read(
     let columns = records.find_map(|row| row.map(|(_, row)| Columns::of(&row)).transpose());
     let columns = columns.ok_or(FileError::UnknownFormat)??;
     let mut listed = Vec::new();
-    for record in records {
+    let mut records = records.peekable();
+    while let Some(record) = records.next() {
         let (line, record) = record?;
+        if records.peek().is_none() && columns.is_cut_in_amount(&record) {
+            let problem =
+                "the file ends in this cell, which may have lost digits; download it again";
+            return Err(columns.error(line, columns.amount, problem.into()));
+        }
         // Exports that were joined repeat their header.
         if record.iter().any(|cell| !cell.is_empty()) && record != columns.headings {
             listed.extend(read_row(line, &record, &columns, options, collector)?);

@@ -8,7 +8,7 @@ use x402_receipt::Digest;
 use crate::log::Log;
 
 /// The file of one stretch. A cache only saves time, so its failures are never errors.
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Entry(PathBuf);
 
 impl Entry {
@@ -19,6 +19,10 @@ impl Entry {
 
     pub fn read(&self) -> Option<Vec<Log>> {
         serde_json::from_slice(&std::fs::read(&self.0).ok()?).ok()
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        std::fs::remove_file(&self.0)
     }
 
     /// A crash leaves the whole file or none.

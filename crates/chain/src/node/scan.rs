@@ -46,6 +46,16 @@ pub struct Scanned {
     pub latest: Block,
     /// The newest finalized block then, if the node has one.
     pub finalized: Option<Block>,
+    cached: Vec<cache::Entry>,
+}
+
+impl Scanned {
+    /// Takes this scan's stretches out of the cache, for when the node proves to have left logs out.
+    pub fn drop_cache(&self) {
+        for entry in &self.cached {
+            let _ = entry.remove();
+        }
+    }
 }
 
 impl Node {
@@ -65,11 +75,13 @@ impl Node {
         let mut stretches = stream::iter(stretches)
             .map(|(first, end)| async move {
                 let is_final = finalized.is_some_and(|block| end - 1 <= block.number);
-                let logs = self.stretch(&scan, first..=end - 1, is_final).await?;
-                Ok::<_, NodeError>((end, logs))
+                let (logs, entry) = self.stretch(&scan, first..=end - 1, is_final).await?;
+                Ok::<_, NodeError>((end, logs, entry))
             })
             .buffered(STRETCHES_AT_ONCE);
-        while let Some((reached, logs)) = stretches.try_next().await? {
+        let mut cached = Vec::new();
+        while let Some((reached, logs, entry)) = stretches.try_next().await? {
+            cached.extend(entry);
             for log in &logs {
                 let number = log.block_number.map_or(u64::MAX, |number| number.0);
                 collector.add_log(log, self.network().chain_id(), finality_of(number, finalized));
@@ -77,7 +89,7 @@ impl Node {
             progress(reached - first, end - first);
         }
         let blocks = if first < end { first..=end - 1 } else { RangeInclusive::new(1, 0) };
-        Ok(Scanned { blocks, latest, finalized })
+        Ok(Scanned { blocks, latest, finalized, cached })
     }
 
     async fn stretch(
@@ -85,7 +97,7 @@ impl Node {
         scan: &Scan<'_>,
         blocks: RangeInclusive<u64>,
         is_final: bool,
-    ) -> Result<Vec<Log>, NodeError> {
+    ) -> Result<(Vec<Log>, Option<cache::Entry>), NodeError> {
         let mut entry = None;
         // The last block's hash stands for the chain: a test chain restarts under the same id.
         // The URL is there so that one node's gaps are not taken for another's answer.
@@ -98,17 +110,17 @@ impl Node {
             entry = Some(cache::Entry::new(folder, &question));
         }
         if let Some(logs) = entry.as_ref().and_then(cache::Entry::read) {
-            return Ok(logs);
+            return Ok((logs, entry));
         }
         let mut logs = Vec::new();
         for token in scan.tokens {
             logs.extend(self.logs_of_parties(scan, *token, &blocks).await?);
         }
         logs.sort_by_key(|log| [log.block_number, log.log_index].map(|it| it.map(|it| it.0)));
-        if let Some(entry) = entry {
+        if let Some(entry) = &entry {
             let _ = entry.write(&logs);
         }
-        Ok(logs)
+        Ok((logs, entry))
     }
 
     /// `AuthorizationUsed` does not index the payee. So a seller's transfers come first, and then

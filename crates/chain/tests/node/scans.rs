@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::Value;
 use x402_receipt::testing::{self, THEN};
@@ -97,4 +98,27 @@ async fn a_pruned_node_serves_only_the_times_that_it_has() {
     assert_eq!(sold(&provider, [sales[2].0, chain.now()], None).await, nonces(&sales[2..]));
     let whole = sold(&provider, [THEN, chain.now()], None).await;
     assert_eq!(whole, Err(NodeError::MissingBlock(oldest - 1)));
+}
+
+#[tokio::test]
+async fn a_dropped_cache_forgets_an_empty_answer() {
+    let (chain, sales) = sales(2, 1000);
+    chain.set_finality(0);
+    let is_pruned = Arc::new(AtomicBool::new(true));
+    let pruned = Arc::clone(&is_pruned);
+    let provider = Provider::start(&chain, move |request, reply| {
+        if request["method"] == "eth_getLogs" && pruned.load(Ordering::Relaxed) {
+            reply["result"] = Value::Array(Vec::new());
+        }
+        200
+    });
+    let (provider, folder) = (provider.await, tempfile::tempdir().unwrap());
+    let (tokens, payees) = (&[testing::usdc().address].into(), &[testing::address("payee")].into());
+    let (from, to, cache) = (THEN, chain.now(), Some(folder.path()));
+    let scan = Scan { tokens, payees, payers: &BTreeSet::new(), from, to, cache };
+    let scanned = provider.node.scan(scan, &mut Collector::default(), |_, _| {}).await.unwrap();
+    is_pruned.store(false, Ordering::Relaxed);
+    assert_eq!(sold(&provider, [from, to], cache).await, nonces(&[]));
+    scanned.drop_cache();
+    assert_eq!(sold(&provider, [from, to], cache).await, nonces(&sales));
 }

@@ -115,3 +115,39 @@ fn an_unknown_token_needs_its_decimals() {
     assert_refused(&world.audit("--chain export.csv"), "decimals are not known");
     world.assert_audit(&format!("--chain export.csv --token {}:18", deal.terms.asset));
 }
+
+#[test]
+fn a_rounded_amount_is_a_mismatch_and_no_unpaid_sale() {
+    let mut world = World::new();
+    let deal = world.honest(1_234_567);
+    world.home.write("export.csv", export(ETHERSCAN, ",", &[(&deal, "1.23")]));
+    world.expect("terms_mismatch", &deal);
+    world.total = (1, 1_230_000);
+    let report = world.assert_audit("--chain export.csv --complete");
+    assert!(report["findings"][0]["message"].as_str().unwrap().contains("rounded"));
+}
+
+#[test]
+fn exports_overlap_even_if_one_has_no_blocks() {
+    let mut world = World::new();
+    let first = world.honest(1000);
+    let second = Deal { transaction: first.transaction.clone(), ..world.deal(1000) };
+    world.complete(&second);
+    let text = export(ETHERSCAN, ",", &[(&first, "0.001"), (&second, "0.001")]);
+    world.home.write("without.csv", text.replace("Blockno", "Note"));
+    world.home.write("with.csv", text);
+    let report = world.assert_audit("--chain with.csv --chain without.csv");
+    assert_eq!(report["plainTransfers"], serde_json::json!([]));
+}
+
+#[test]
+fn an_export_that_ends_inside_an_amount_names_the_cell() {
+    let mut world = World::new();
+    let deal = world.honest(1234);
+    let quoted = export(OF_ONE_TOKEN, ",", &[(&deal, "0.001234")]);
+    for text in [quoted.replace('"', ""), quoted] {
+        world.home.write("cut.csv", &text[..text.find("0.001234").unwrap() + 5]);
+        let outcome = world.audit("--chain cut.csv --token base");
+        assert_refused(&outcome, "line 2, column \"Quantity\": the file ends in this cell");
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use x402_receipt::testing::Deal;
-use x402_receipt::{Digest, Payment, Permit2, Settlement, U256};
+use x402_receipt::{Digest, Evidence, Payment, Permit2, Settlement, U256};
 
 use crate::world::{World, assert_refused, report, tally};
 
@@ -103,31 +103,99 @@ fn files_from_both_sides_of_a_reorganisation_count_a_payment_once() {
     world.assert_audit("--chain logs.json --complete");
 }
 
+/// The record of an `upto` payment, capped at 100, that was charged the amount of `deal`.
+fn upto(deal: &Deal) -> Evidence {
+    let mut terms = deal.terms.to_json();
+    (terms["scheme"], terms["amount"]) = ("upto".into(), "100".into());
+    let permit = json!({
+        "from": deal.payer().to_string(),
+        "permitted": { "token": deal.terms.asset, "amount": "100" },
+        "spender": Permit2::CONTRACT.to_string(),
+        "nonce": U256::from_be_bytes(deal.nonce.0).to_string(),
+        "deadline": deal.at.plus(300).0.to_string(),
+        "witness": { "to": deal.terms.pay_to, "facilitator": deal.terms.pay_to, "validAfter": "0" },
+    });
+    let payload = json!({ "signature": "0x00", "permit2Authorization": permit });
+    let settlement = json!({ "success": true, "transaction": deal.transaction, "amount": deal.terms.amount.0.to_string() });
+    let mut evidence = deal.unreceipted();
+    evidence.payment =
+        Payment::from_json(json!({ "x402Version": 2, "accepted": terms, "payload": payload }))
+            .unwrap();
+    evidence.settlement = Some(Settlement::from_json(settlement).unwrap());
+    evidence
+}
+
+#[test]
+fn a_charge_above_the_recorded_one_is_a_mismatch_at_the_chains_amount() {
+    let mut world = World::new();
+    for recorded in [0, 18] {
+        let mut deal = world.deal(recorded);
+        world.enter_both(upto(&deal));
+        deal.terms.amount = 100.into();
+        world.transfer(&deal);
+        world.count(&deal);
+        world.expect("terms_mismatch", &deal);
+        world.expect("no_receipt", &deal);
+    }
+    world.assert_audit("--chain logs.json --complete");
+}
+
+#[test]
+fn files_of_transfers_alone_do_not_disprove_a_payment_that_they_may_show() {
+    let mut world = World::new();
+    let (shown, absent) = (world.deal(5), world.deal(6));
+    world.transfer(&shown);
+    for (deal, code) in [(shown, "unconfirmed"), (absent, "not_settled")] {
+        world.enter_both(world.evidence(&deal));
+        world.expect(code, &deal);
+    }
+    world.assert_audit("--chain logs.json --complete");
+}
+
+#[test]
+fn logs_without_times_are_placed_by_their_blocks_or_said_to_be_undated() {
+    let mut world = World::new();
+    let mut deals = Vec::new();
+    for nth in 0..9 {
+        let deal = world.deal(10);
+        world.spend(&deal);
+        if nth % 2 == 1 {
+            world.enter_both(world.evidence(&deal));
+        }
+        deals.push(deal);
+    }
+    world.logs.iter_mut().for_each(|log| log["blockTimestamp"] = json!(null));
+    world.total = (2, 20);
+    for nth in [2, 4, 6] {
+        world.expect("unrecorded_payment", &deals[nth]);
+    }
+    let (from, to) = (deals[3].at, deals[5].at);
+    let report = world.assert_audit(&format!("--chain logs.json --from {from} --to {to}"));
+    let says_undated = |text: &serde_json::Value| text.to_string().contains("could not be dated");
+    let findings = report["findings"].as_array().unwrap();
+    assert_eq!(findings.iter().map(says_undated).collect::<Vec<_>>(), [true, false, true]);
+    assert!(says_undated(&report["coverage"][0]["statement"]));
+}
+
+#[test]
+fn a_ledger_with_no_records_is_pointed_out() {
+    let mut world = World::new();
+    world.honest(1);
+    world.seller.clear();
+    let outcome = world.audit("--chain logs.json --complete");
+    assert_eq!(outcome.code, 0);
+    for text in [outcome.stdout, outcome.stderr] {
+        assert!(text.contains("seller.jsonl: no records, so nothing"), "{text}");
+    }
+}
+
 #[test]
 fn permit2_payments_match_by_count_at_the_amount_charged() {
     let mut world = World::new();
     let Deal { transaction: batch, at, .. } = world.deal(0);
     for (charged, is_on_chain) in [(40, true), (40, true), (0, false), (41, false)] {
         let deal = Deal { transaction: batch.clone(), ..world.deal(charged) };
-        let mut terms = deal.terms.to_json();
-        (terms["scheme"], terms["amount"]) = ("upto".into(), "100".into());
-        let permit = json!({
-            "from": deal.payer().to_string(),
-            "permitted": { "token": deal.terms.asset, "amount": "100" },
-            "spender": Permit2::CONTRACT.to_string(),
-            "nonce": U256::from_be_bytes(deal.nonce.0).to_string(),
-            "deadline": deal.at.plus(300).0.to_string(),
-            "witness": { "to": deal.terms.pay_to, "facilitator": deal.terms.pay_to, "validAfter": "0" },
-        });
-        let payload = json!({ "signature": "0x00", "permit2Authorization": permit });
-        let settlement =
-            json!({ "success": true, "transaction": batch, "amount": charged.to_string() });
-        let mut evidence = deal.unreceipted();
-        evidence.payment =
-            Payment::from_json(json!({ "x402Version": 2, "accepted": terms, "payload": payload }))
-                .unwrap();
-        evidence.settlement = Some(Settlement::from_json(settlement).unwrap());
-        world.enter_both(evidence);
+        world.enter_both(upto(&deal));
         if is_on_chain {
             world.transfer(&Deal { at, ..deal.clone() });
             world.count(&deal);

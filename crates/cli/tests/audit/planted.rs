@@ -276,3 +276,49 @@ fn a_period_is_whole_days_by_the_time_of_the_block() {
     let report = world.assert_audit("--chain logs.json --from 2026-10-02 --to 2026-10-02");
     assert_eq!(report["outsidePeriod"], 2);
 }
+
+#[test]
+fn an_unsigned_mark_of_a_replay_excuses_only_the_repeat_of_a_sale_that_is_here() {
+    let mut world = World::new();
+    let sale = world.honest(1000);
+    let marked = |deal: &Deal| {
+        let mut evidence = deal.unreceipted();
+        evidence.settlement.as_mut().unwrap().mark_replay();
+        evidence
+    };
+    let repeat = Deal { transaction: sale.transaction.clone(), ..world.deal(1000) };
+    world.enter(Side::Buyer, marked(&repeat));
+    // An answer from storage has the mark under its own nonce too.
+    let paid = world.deal(1000);
+    world.settle(&paid);
+    world.enter_both(marked(&paid));
+    world.expect("no_receipt", &paid);
+    let of_another_payer = by_stranger(Deal { transaction: sale.transaction, ..world.deal(1000) });
+    let in_no_transaction = world.deal(1000);
+    let its_twin = Deal { transaction: in_no_transaction.transaction.clone(), ..world.deal(1000) };
+    for deal in [of_another_payer, in_no_transaction, its_twin] {
+        world.enter(Side::Seller, marked(&deal));
+        world.expect("not_settled", &deal);
+    }
+    let report = world.assert_audit("--chain logs.json --complete");
+    assert!(report["findings"].as_array().unwrap().iter().all(|it| it["transaction"].is_string()));
+    assert_eq!(tally(&report["tieOut"][0]["sides"]["buyer"]["recorded"]), (2, 2000));
+}
+
+#[test]
+fn a_payee_whose_only_record_is_unknown_is_a_seller_once_the_chain_confirms_it() {
+    let mut world = World::new();
+    world.honest(1_000_000);
+    let [recorded, unrecorded] = [5_000_000, 7].map(|amount| {
+        let mut deal = by_stranger(world.deal(amount));
+        deal.terms.pay_to = testing::address("second till").into();
+        deal
+    });
+    world.settle(&recorded);
+    world.enter(Side::Seller, lost(world.evidence(&recorded)));
+    world.expect("paid_not_delivered", &recorded);
+    world.spend(&unrecorded);
+    world.expect("unrecorded_payment", &unrecorded);
+    world.assert_audit("--chain logs.json --complete --daily daily.csv");
+    assert!(world.home.read("daily.csv").contains("6.00"));
+}

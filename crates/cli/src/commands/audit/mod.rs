@@ -20,6 +20,7 @@ use x402_receipt_audit::{Books, ChainEvidence, Conclusion, Options, report};
 
 use crate::flags::chain::ChainFlags;
 use crate::flags::trust::TrustFlags;
+use crate::terminal::DOUBTFUL;
 
 const AFTER_HELP: &str = "\
 Every record is verified, then joined with the other ledgers and the chain. Nothing is contacted \
@@ -104,6 +105,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let audit = runtime.block_on(books.reconcile(options, |progress| meter.show(progress)))?;
     args.reports.write(&audit, &meter)?;
     drop(meter);
+    for ledger in audit.ledgers().iter().filter(|ledger| ledger.is_empty()) {
+        writeln!(anstream::stderr(), "{DOUBTFUL}warning:{DOUBTFUL:#} {ledger}")?;
+    }
 
     if args.json {
         let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());

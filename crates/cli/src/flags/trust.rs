@@ -1,11 +1,13 @@
-//! `--signer` and `--trust`: which keys the person checking trusts.
+//! `--signer`, `--trust` and `--payer`: which keys the person checking trusts.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
-use x402_receipt::{Account, InvalidValue, KeyId, Origin, Trust, TrustFile, did_web_origin, json};
+use x402_receipt::{
+    Account, Address, InvalidValue, KeyId, Origin, Trust, TrustFile, did_web_origin, json,
+};
 use zeroize::Zeroizing;
 
 use crate::files;
@@ -27,6 +29,21 @@ pub struct TrustFileFlag {
     /// The trust file [default: x402-receipt/trust.json in your config folder]
     #[arg(long = "trust", value_name = "FILE", env = "RECEIPT_TRUST", global = true)]
     named: Option<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct PayerFlag {
+    /// Vouch for this payer's payments, so that their payees may sign (repeatable)
+    #[arg(long = "payer", value_name = "ADDRESS")]
+    // Parsed later, because clap repeats a bad value, which may be a wallet's private key.
+    payers: Vec<String>,
+}
+
+impl PayerFlag {
+    pub fn parse(&self) -> Result<Vec<Address>> {
+        let payers = self.payers.iter().map(|text| Account::parse_typed_address(text));
+        payers.collect::<Result<_, _>>().context("--payer")
+    }
 }
 
 impl TrustFlags {

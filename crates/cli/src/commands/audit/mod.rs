@@ -10,16 +10,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use etcetera::BaseStrategy;
 use progress::Meter;
 use report_files::ReportFiles;
 pub(crate) use shown::write_report;
-use x402_receipt::{Account, InvalidValue, Timestamp, Trust};
+use x402_receipt::{InvalidValue, Timestamp, Trust};
 use x402_receipt_audit::{Books, ChainEvidence, Conclusion, Options, report};
 
 use crate::flags::chain::ChainFlags;
-use crate::flags::trust::TrustFlags;
+use crate::flags::trust::{PayerFlag, TrustFlags};
 use crate::terminal::DOUBTFUL;
 
 const AFTER_HELP: &str = "\
@@ -62,10 +62,8 @@ pub struct Args {
     no_cache: bool,
     #[command(flatten, next_help_heading = "Trust")]
     trust: TrustFlags,
-    /// Vouch for this payer's payments, so that their payees may sign (repeatable)
-    #[arg(long = "payer", value_name = "ADDRESS")]
-    // Parsed later, because clap repeats a bad value, which may be a wallet's private key.
-    payers: Vec<String>,
+    #[command(flatten)]
+    payers: PayerFlag,
     /// Print JSON in place of the report for people
     #[arg(long, help_heading = "Reports")]
     json: bool,
@@ -80,11 +78,7 @@ fn last_second(text: &str) -> Result<Timestamp, InvalidValue> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let payers = args.payers.iter().map(|text| Account::parse_typed_address(text));
-    let trust = Trust {
-        payers: payers.collect::<Result<_, _>>().context("--payer")?,
-        ..args.trust.load()?
-    };
+    let trust = Trust { payers: args.payers.parse()?, ..args.trust.load()? };
     let inputs =
         args.ledgers.iter().cloned().chain(args.chain.paths()).chain(args.trust.file.path());
     args.reports.check(inputs)?;

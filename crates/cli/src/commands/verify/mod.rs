@@ -13,17 +13,17 @@ use std::io::{self, IsTerminal as _};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use checker::{Checker, Format};
 use inputs::{Inputs, Item};
 pub(super) use json_line::write_json_line;
 use parts::PartFlags;
 pub(crate) use shown::{Shown, style_of};
 use tally::Printer;
-use x402_receipt::{Account, Address, Required, Timestamp, Trust, Verifier};
+use x402_receipt::{Required, Timestamp, Trust, Verifier};
 
 use crate::flags::chain::ChainFlags;
-use crate::flags::trust::TrustFlags;
+use crate::flags::trust::{PayerFlag, TrustFlags};
 
 const AFTER_HELP: &str = "\
 Nothing is contacted but an --rpc URL: a receipt never makes this command fetch anything.
@@ -61,10 +61,8 @@ pub struct Args {
     verbose: bool,
     #[command(flatten, next_help_heading = "Whom to trust")]
     trust: TrustFlags,
-    /// Vouch for this payer's payments, so that their payees may sign (repeatable)
-    #[arg(long = "payer", value_name = "ADDRESS")]
-    // Parsed later, because clap repeats a bad value, which may be a wallet's private key.
-    payers: Vec<String>,
+    #[command(flatten)]
+    payers: PayerFlag,
     #[command(flatten, next_help_heading = "Parts of a single purchase")]
     parts: PartFlags,
     #[command(flatten, next_help_heading = "The chain")]
@@ -79,7 +77,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let from_stdin = args.inputs.iter().chain(args.parts.files()).filter(|path| *path == "-");
     ensure!(from_stdin.count() <= 1, "only one input can come from standard input");
 
-    let trust = Trust { payers: payers(&args.payers)?, ..args.trust.load()? };
+    let trust = Trust { payers: args.payers.parse()?, ..args.trust.load()? };
     let mut inputs = Inputs::new(&args.inputs);
     let mut checker = Checker {
         verifier: Verifier::new(trust).requiring(args.require.unwrap_or_default()),
@@ -113,9 +111,4 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     // Freeing a large trust file key by key would only delay the exit.
     std::mem::forget(checker);
     printer.finish()
-}
-
-fn payers(texts: &[String]) -> Result<Vec<Address>> {
-    let payers = texts.iter().map(|text| Account::parse_typed_address(text));
-    payers.collect::<Result<_, _>>().context("--payer")
 }

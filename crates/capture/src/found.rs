@@ -115,7 +115,7 @@ impl fmt::Display for Note {
 pub enum Loss {
     /// The capture does not have them.
     NotSaved,
-    /// The capture says that there were more or fewer.
+    /// The capture says that there were more.
     OtherSize {
         /// How many it says.
         stated: u64,

@@ -15,6 +15,9 @@ use crate::scan::{self, BROKEN, Keep, Scanned};
 use crate::source::Source;
 use crate::{Cause, Loss, Place};
 
+/// No browser cuts a body to fewer bytes than this.
+const SHORTEST_CUT: usize = 64 << 10;
+
 /// A reader's place in a HAR.
 #[derive(Default)]
 pub struct Har {
@@ -174,7 +177,9 @@ fn read_entry(
     }
     let size = |stated: Option<i64>| u64::try_from(stated?).ok();
     let body = match request.post_data.as_ref().and_then(Content::saved) {
-        Some(body) => body.of_size(sent.content_length().or(size(request.body_size))),
+        Some(body) => {
+            body.perhaps_cut(sent.content_length().or(size(request.body_size)), SHORTEST_CUT)
+        }
         None if request.post_data.is_some() || size(request.body_size) > Some(0) => Saved::absent(),
         None => sent.unsaved_body(&request.method),
     };
@@ -187,8 +192,8 @@ fn read_entry(
     let coding = received.content_encoding();
     let content = response.content.as_ref();
     exchange.answer = (content.and_then(Content::saved).unwrap_or_else(Saved::absent))
-        .of_size(size(content.and_then(|content| content.size)))
-        .of_size(received.content_length().filter(|_| coding.is_none()))
+        .perhaps_cut(size(content.and_then(|content| content.size)), SHORTEST_CUT)
+        .perhaps_cut(received.content_length().filter(|_| coding.is_none()), SHORTEST_CUT)
         .doubting((response.error.is_some() || exchange.status.is_none()).then_some(Loss::Damaged))
         .decoded(coding);
     out.add(exchange);
@@ -254,15 +259,26 @@ impl Content<'_> {
         // Browsers drop the files from a form, and write other character sets as Unicode.
         let mime_type = self.mime_type.as_deref().unwrap_or_default().to_ascii_lowercase();
         let is_other_charset = mime_type.contains("charset=") && !mime_type.contains("utf-8");
+        // Text that names no character set may have been read as one with a byte to a character.
+        let size = self.size.and_then(|size| usize::try_from(size).ok());
+        let is_guessed_charset = mime_type.starts_with("text/")
+            && !mime_type.contains("charset=")
+            && !text.is_ascii()
+            && size == Some(text.chars().count());
         let is_converted = mime_type.starts_with("multipart/")
+            || is_guessed_charset
             || text.contains(char::REPLACEMENT_CHARACTER)
             || (is_other_charset && (!text.is_ascii() || mime_type.contains("utf-16")));
         // Some tools write each byte as the character of that number.
         let bytewise = || text.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>().ok();
         let bytewise = (!text.is_ascii()).then(bytewise).flatten();
+        // Decoding drops a byte-order mark, which the size still counts.
+        let marked =
+            (size == Some(text.len() + '\u{feff}'.len_utf8())).then(|| format!("\u{feff}{text}"));
         Some(
             Saved::exact(text)
                 .or_else_read(bytewise)
+                .or_else_read(marked)
                 .doubting(is_converted.then_some(Loss::Converted)),
         )
     }

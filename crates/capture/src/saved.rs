@@ -29,11 +29,12 @@ impl Saved {
         Self { doubt: self.doubt.or(loss), ..self }
     }
 
-    /// Doubts it unless it has the size that the capture states.
-    pub fn of_size(self, stated: Option<u64>) -> Self {
+    /// Doubts it if it is shorter than the capture states, and has the `least_bytes` that the tool
+    /// keeps of a body that it cuts. No loss makes a body longer.
+    pub fn perhaps_cut(self, stated: Option<u64>, least_bytes: usize) -> Self {
         let saved = self.likeliest().len();
-        let other = stated.filter(|stated| *stated != saved as u64);
-        self.doubting(other.map(|stated| Loss::OtherSize { stated, saved }))
+        let more = stated.filter(|stated| *stated > saved as u64 && saved >= least_bytes);
+        self.doubting(more.map(|stated| Loss::OtherSize { stated, saved }))
     }
 
     pub fn or_else_read(mut self, bytes: Option<impl Into<Vec<u8>>>) -> Self {
@@ -76,6 +77,12 @@ impl Saved {
     /// it: a hash that differs is then the verifier's to report. `is_signed` gives `None` where
     /// the receipt says nothing of the body.
     pub fn choose(mut self, is_signed: impl Fn(&[u8]) -> Option<bool>) -> (Body, Option<Loss>) {
+        // It was not cut but edited, which fails with a cause that the verifier names.
+        if matches!(self.doubt, Some(Loss::OtherSize { .. }))
+            && with_line_ends(self.likeliest()).any(|bytes| is_signed(&bytes) == Some(true))
+        {
+            self.doubt = None;
+        }
         let has_choice = self.doubt.is_some() || self.readings.len() > 1;
         let signed =
             self.readings.iter().position(|bytes| has_choice && is_signed(bytes) == Some(true));
@@ -84,4 +91,10 @@ impl Saved {
             None => (Body::Missing, self.doubt.filter(|_| is_signed(&[]).is_some())),
         }
     }
+}
+
+/// What `saved` was if it has lost a last newline, or the CR of each line end.
+fn with_line_ends(saved: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let dos = std::str::from_utf8(saved).ok().map(|text| text.replace('\n', "\r\n").into_bytes());
+    [&b"\n"[..], b"\r\n"].into_iter().map(move |end| [saved, end].concat()).chain(dos)
 }

@@ -132,7 +132,10 @@ fn body_in(rest: &[u8], head: &Head) -> (Option<Saved>, usize) {
     let body = if let Some(joined) = is_chunked.then(|| without_chunks(saved)).flatten() {
         Saved::exact(joined).or_else_read(Some(saved))
     } else if stated.is_some() && head.headers.content_encoding().is_none() {
-        Saved::exact(saved).of_size(stated).or_as_before_a_shell()
+        Saved::exact(saved)
+            .doubting(has_chatter(saved).then_some(Loss::Interleaved))
+            .perhaps_cut(stated, 0)
+            .or_as_before_a_shell()
     } else if length < rest.len() || has_chatter(saved) {
         Saved::exact(saved).doubting(Some(Loss::Interleaved)).or_as_before_a_shell()
     } else {

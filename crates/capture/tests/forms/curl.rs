@@ -78,11 +78,22 @@ fn a_changed_body_fails_and_a_lossy_one_does_not() {
         (sized.clone(), Code::NotSupplied),
         (unsized_.clone(), Code::NotSupplied),
         (format!("{sized}{{\"fore"), Code::NotSupplied),
-        (format!("{sized}{answer} and more"), Code::NotSupplied),
+        (format!("{sized}{answer} and more"), Code::OtherResponse),
+        (format!("{sized}{answer}curl: (56) connection reset\n"), Code::NotSupplied),
         (format!("{unsized_}{{\"forecurl: (92) stream closed\n"), Code::NotSupplied),
         (format!("\u{feff}{unsized_}{}\r\n", answer.replace('ø', "├╕")), Code::NotSupplied),
     ] {
         assert_eq!(response(&text), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_body_that_is_short_only_by_its_line_ends_fails_with_that_cause() {
+    for (answer, saved, cause) in [("a\n", "a", "newline"), ("a\r\nb\r\n", "a\nb\n", "CRLF")] {
+        let sold = Sold::answering(answer);
+        let report = report(&only(head(&sold, "HTTP/1.1 200 OK", &length(&sold)) + saved));
+        let check = report.check(CheckName::Response);
+        assert!(check.code == Code::OtherResponse && check.message.contains(cause), "{check:?}");
     }
 }
 

@@ -90,7 +90,7 @@ fn a_v1_challenge_comes_from_the_body() {
 #[test]
 fn resends_are_one_purchase_with_the_best_answer() {
     let sold = Sold::new("a");
-    let cut = changed(&sold, &[("response.content.text", json!("{"))]);
+    let cut = changed(&sold, &[("response.content.text", json!(""))]);
     let refused = changed(&sold, &[("response", json!({ "status": 409 }))]);
     let found = only(har(&[lost(&sold), cut, paid(&sold), paid(&sold), refused]));
     assert_eq!(
@@ -142,7 +142,11 @@ fn a_lossy_body_is_unproven_and_says_why() {
     for (content, loss) in [
         (json!({ "size": stated }), Loss::NotSaved),
         (json!({ "size": 0, "text": "" }), Loss::NotSaved),
-        (json!({ "size": stated, "text": "{\"fo" }), Loss::OtherSize { stated, saved: 4 }),
+        (
+            json!({ "size": 1 << 20, "text": "x".repeat(64 << 10) }),
+            Loss::OtherSize { stated: 1 << 20, saved: 64 << 10 },
+        ),
+        (json!({ "size": 2, "text": "5€", "mimeType": "text/plain" }), Loss::Converted),
         (json!({ "size": -1, "text": "\u{fffd}PNG" }), Loss::Converted),
         (json!({ "text": "é", "mimeType": "text/html; charset=Shift_JIS" }), Loss::Converted),
         (json!({ "text": "*", "encoding": "base64" }), Loss::Damaged),
@@ -155,6 +159,21 @@ fn a_lossy_body_is_unproven_and_says_why() {
     }
     let half_a_pair = har(&[paid(&sold)]).replace("snø", "\\udc80");
     assert_eq!(only(half_a_pair).notes, [Note::ResponseBody(Loss::Converted)]);
+}
+
+#[test]
+fn a_body_of_another_size_fails_unless_a_browser_could_have_cut_it() {
+    let (small, large) = (Sold::new("a"), Sold::answering("x".repeat(64 << 10) + "\n"));
+    for (sold, text) in [
+        (&small, "forged".to_owned()),
+        (&small, format!("{}\n", small.answer())),
+        (&large, "x".repeat((64 << 10) - 1)),
+        (&large, "x".repeat(64 << 10)),
+        (&large, "x".repeat(65 << 10)),
+    ] {
+        let entry = changed(sold, &[("response.content.text", text.into())]);
+        assert_eq!(verdicts(har(&[entry])), [Verdict::Failed]);
+    }
 }
 
 #[test]
@@ -175,6 +194,7 @@ fn a_doubtful_body_that_has_the_signed_hash_is_the_body() {
                 json!({ "text": STANDARD.encode(&binary.deal.answer), "encoding": "base64" }),
             )],
         ),
+        changed(&Sold::answering("\u{feff}a"), &[("response.content.text", json!("a"))]),
         changed(&Sold::answering(""), &[("response.content", json!({ "size": 0 }))]),
     ] {
         assert_eq!(verdicts(har(std::slice::from_ref(&entry))), [Verdict::Verified], "{entry}");
@@ -189,11 +209,12 @@ fn a_request_body_fails_only_if_it_was_saved_whole() {
             CheckName::Request,
         )
     };
-    assert_eq!(request(json!({ "text": r#"{"days":4}"# })), Code::OtherRequest);
+    for other in [r#"{"days":4}"#, "{}", r#"{"days":30}"#] {
+        assert_eq!(request(json!({ "text": other })), Code::OtherRequest);
+    }
     for lossy in [
         Value::Null,
         json!({ "params": [] }),
-        json!({ "text": "{" }),
         json!({ "text": "0123456789", "mimeType": "multipart/form-data" }),
     ] {
         assert_eq!(request(lossy), Code::NotSupplied);

@@ -46,6 +46,17 @@ fn each_missing_part_names_the_flag_that_supplies_it() {
 }
 
 #[test]
+fn a_method_that_is_not_given_is_the_one_that_was_signed() {
+    let (home, mut deal) = (saved(), Deal::new("a"));
+    deal.request.method = "PUT".into();
+    home.write("settlement", deal.evidence(&seller()).settlement.unwrap().to_header());
+    let line = format!("settlement --require request --url {} --request-body", deal.request.url);
+    assert_says(verify(&home, &format!("{line} asked")), 0, "VERIFIED");
+    assert_says(verify(&home, &format!("{line} asked --method POST")), 1, "fails on request");
+    assert_says(verify(&home, &format!("{line} body")), 1, "fails on request");
+}
+
+#[test]
 fn only_a_payment_that_is_given_is_vouched_for() {
     let home = saved();
     assert_says(run(&home, "verify evidence --response body"), 3, "anyone can pay themselves");

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use x402_receipt::{Body, CheckName, HttpUrl, Purchase, Request, Response};
+use x402_receipt::{Body, CheckName, Digest, Envelope, HttpUrl, Purchase, Request, Response};
 use x402_receipt_capture::Found;
 
 use super::inputs::{Fault, FileName, Inputs};
@@ -11,6 +11,9 @@ use crate::files;
 
 /// The most bytes of a body in a file of its own.
 const BODY_FILE_BYTES: usize = 256 << 20;
+
+const COMMON_METHODS: [&str; 8] =
+    ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY"];
 
 #[derive(Debug, clap::Args)]
 pub struct PartFlags {
@@ -25,7 +28,7 @@ pub struct PartFlags {
     // Parsed later, because clap repeats a bad value, and a query may hold secrets.
     #[arg(long)]
     url: Option<String>,
-    /// The method of the request [default: GET, or POST with --request-body]
+    /// The method of the request [default: the input's, or else the one that was signed]
     #[arg(long, value_name = "M")]
     method: Option<String>,
     /// The body of the request, byte for byte
@@ -59,7 +62,12 @@ impl PartFlags {
             found.notes.retain(|note| note.concerns() != Some(CheckName::Response));
         }
         if self.url.is_some() || self.method.is_some() || self.request_body.is_some() {
-            purchase.request = Some(self.request(purchase.request.take())?);
+            let is_guess = self.method.is_none() && purchase.request.is_none();
+            let mut request = self.request(purchase.request.take())?;
+            if is_guess && let Some(method) = signed_method(purchase, &request) {
+                request.method = method.into();
+            }
+            purchase.request = Some(request);
         }
         if self.request_body.is_some() {
             found.notes.retain(|note| note.concerns() != Some(CheckName::Request));
@@ -91,6 +99,15 @@ impl PartFlags {
         }
         Ok(request)
     }
+}
+
+/// The common method with which the URL and body of `request` give the receipt's hash.
+fn signed_method(purchase: &Purchase, request: &Request) -> Option<&'static str> {
+    let in_settlement = purchase.settlement.as_ref().and_then(|it| it.bound_receipt());
+    let (claims, _) = Envelope::peek(in_settlement.or(purchase.envelope.as_ref())?).ok()?;
+    let (signed, url) = (claims.bound()?.request_hash, request.url.parse().ok()?);
+    let body = request.body.hash().unwrap_or_else(|| Digest::sha256(""));
+    COMMON_METHODS.into_iter().find(|method| Request::hash_of(method, &url, body) == signed)
 }
 
 /// Only what was given is vouched for, so the attempts that the input held are dropped.

@@ -102,6 +102,32 @@ impl Buyer {
         }
     }
 
+    /// Sees to it that the next fetch of a purchase that was ordered
+    /// [until acknowledged](Order::until_acknowledged) gets its answer from the ledger, even one
+    /// over [`Config::kept_body_bytes`]. Call it when the answer could not be put to use.
+    ///
+    /// It returns `false` if the purchase is closed, so that the next fetch would pay again.
+    pub async fn keep(&self, bought: &Bought) -> Result<bool, LedgerError> {
+        loop {
+            let record = self.ledger.get(bought.key).await?;
+            let Some(open) = record.filter(|record| record.hold.is_some()) else {
+                return Ok(false);
+            };
+            let mut entry = Entry::read(open)?;
+            let written = match &bought.unrecorded {
+                Some(error) if entry.evidence().response.is_none() => Err(error.clone()),
+                _ if entry.lacks_body() => {
+                    match entry.store_answer(&self.ledger, &bought.answer).await {
+                        Err(LedgerError::Conflict) => continue,
+                        written => written,
+                    }
+                }
+                _ => Ok(()),
+            };
+            return written.map(|()| true);
+        }
+    }
+
     pub(super) fn tell(&self, step: Step<'_>) {
         (self.observer)(step);
     }

@@ -6,10 +6,9 @@
 use std::time::Duration;
 
 use x402_receipt::{
-    Amount, Body, Digest, Eip3009, Evidence, Nonce, OperationId, Payment, Response, Side, State,
-    Version,
+    Amount, Digest, Eip3009, Evidence, Nonce, OperationId, Payment, Side, State, Version,
 };
-use x402_receipt_ledger::{AnswerChange, Change, LedgerError, RecordKey};
+use x402_receipt_ledger::{LedgerError, RecordKey};
 
 use super::buyer::Fetch;
 use super::entry::{Entry, kept};
@@ -80,11 +79,10 @@ impl Fetch<'_> {
     ) -> Result<Option<Claim>, FetchError> {
         let (buyer, ledger) = (self.buyer, &self.buyer.ledger);
         let is_news = memory.joined.replace(entry.record.key()).is_none();
-        // Other headers may mean another user, who must not be given this answer.
-        let asked_with = entry.progress.delivery.as_ref().map(|it| it.asked_with);
-        let has_our_answer = asked_with == Some(self.order.headers_hash());
         if entry.record.hold != Some(self.name) {
-            if !has_our_answer {
+            // Its own fetch took the answer. With other headers, this one may want another.
+            let asked_with = entry.progress.delivery.as_ref().map(|it| it.asked_with);
+            if asked_with != Some(self.order.headers_hash()) {
                 memory.passed.extend(memory.joined.take());
                 return Ok(None);
             }
@@ -101,7 +99,7 @@ impl Fetch<'_> {
             // Its signer stopped before the daily limit had admitted it.
             ledger.withdraw(entry.record).await?;
             return Ok(None);
-        } else if !has_our_answer {
+        } else if !entry.attempt().history.delivered {
             if entry.attempt().has_expired(now()) {
                 self.consult_chain(&mut entry).await;
             }
@@ -111,13 +109,16 @@ impl Fetch<'_> {
                 return Ok(None);
             }
         }
+        // An answer that nobody took is owed to this fetch, whatever its headers.
         self.take_over(entry).await.map(Some)
     }
 
     async fn take_over(&self, mut entry: Entry) -> Result<Claim, FetchError> {
         let (buyer, ledger) = (self.buyer, &self.buyer.ledger);
-        if let Some(answer) = stored_answer(&entry) {
-            return Ok(Claim::Stored(entry.into(), answer));
+        match entry.stored_answer(ledger).await {
+            Ok(Some(answer)) => return Ok(Claim::Stored(entry.into(), answer)),
+            Ok(None) => {}
+            Err(error) => return Err(self.undelivered(entry, Obstacle::Ledger(error), None)),
         }
         // Sending a refused payment again is a new decision to spend, under today's limits.
         if entry.evidence().state == State::Unpaid {
@@ -166,9 +167,8 @@ impl Fetch<'_> {
             entry.dispatch();
         }
         replaced.iter_mut().for_each(Entry::set_aside);
-        let records = replaced.iter_mut().chain([&mut entry]).map(Entry::sealed);
         let mut changes: Vec<_> =
-            records.map(|record| Change { record, answer: AnswerChange::Keep }).collect();
+            replaced.iter_mut().chain([&mut entry]).map(Entry::sealed).collect();
         ledger.commit(&mut changes).await?;
 
         // Only now can it be known that no other fetch slipped in, with this purchase or another.
@@ -235,16 +235,4 @@ impl Fetch<'_> {
         entry.progress.secrets = Some(Secrets { payment: header, key });
         Ok(entry)
     }
-}
-
-fn stored_answer(entry: &Entry) -> Option<Answer> {
-    let Some(Response { status, body: Body::Bytes(body) }) = &entry.evidence().response else {
-        return None;
-    };
-    Some(Answer {
-        status: (*status)?.try_into().ok()?,
-        headers: entry.progress.delivery.as_ref()?.to_headers(),
-        body: body.clone().into(),
-        undecoded: None,
-    })
 }

@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
-use x402_receipt::{Authorized, Body, Digest, Evidence, OnChain, Response, Settlement, State};
-use x402_receipt_ledger::{Ledger, LedgerError, Millis, Record};
+use x402_receipt::{
+    Authorized, Body, Digest, Envelope, Evidence, OnChain, Response, Settlement, State,
+};
+use x402_receipt_ledger::{
+    AnswerChange, Change, Ledger, LedgerError, Millis, Record, StoredAnswer,
+};
 
 use super::progress::Progress;
 use super::transport::{Received, now};
-use crate::decision::{Attempt, Decision, Event, History, decide};
+use crate::Answer;
+use crate::decision::{Attempt, Case, Decision, Event, History, decide};
 
 /// How long other fetches of a purchase leave it to one that has gone quiet. Safety does not rest
 /// on this: whoever takes over sends the same payment.
@@ -101,8 +106,13 @@ impl Entry {
         if evidence.response.is_some() {
             return decision;
         }
+        // Another payment's settlement is evidence only as what came with our answer.
+        let is_stray = matches!(decision.case, Case::OtherDispatch { .. }) && !reply.delivers();
+        let weigh = |settlement, is_delivery| weight(settlement, &self.authorized, is_delivery);
         if let Some(Ok(settlement)) = &reply.settlement
-            && evidence.settlement.as_ref().is_none_or(|held| weight(settlement) >= weight(held))
+            && !is_stray
+            && (evidence.settlement.as_ref())
+                .is_none_or(|held| weigh(settlement, reply.delivers()) >= weigh(held, false))
         {
             evidence.settlement = Some(settlement.clone().without_secrets());
         }
@@ -138,8 +148,7 @@ impl Entry {
     pub(super) fn close(&mut self) {
         self.record.hold = None;
         self.progress.lease = None;
-        let kept = self.evidence().response.as_ref().map(|response| &response.body);
-        if matches!(kept, None | Some(Body::Bytes(_))) {
+        if !self.lacks_body() {
             self.progress.secrets = None;
         }
     }
@@ -163,15 +172,54 @@ impl Entry {
         self.progress.lease.is_some_and(|end| now < end && end <= now.plus(LEASE))
     }
 
+    /// Whether it was delivered, and its evidence does not hold the answer's bytes.
+    pub(super) fn lacks_body(&self) -> bool {
+        self.evidence().response.as_ref().is_some_and(|it| !matches!(it.body, Body::Bytes(_)))
+    }
+
+    /// The answer, from the evidence or from where [`Self::store_answer`] put it.
+    pub(super) async fn stored_answer(
+        &self,
+        ledger: &Ledger,
+    ) -> Result<Option<Answer>, LedgerError> {
+        let (Some(Response { status, body: kept }), Some(delivery)) =
+            (&self.evidence().response, &self.progress.delivery)
+        else {
+            return Ok(None);
+        };
+        let body = match kept {
+            Body::Bytes(bytes) => Some(bytes.clone().into()),
+            _ => ledger.answer(self.record.key()).await?.map(|stored| stored.body),
+        };
+        let status = status.and_then(|status| status.try_into().ok());
+        let undecoded = (*kept == Body::Missing)
+            .then(|| "the answer's Content-Encoding could not be removed".into());
+        let headers = delivery.to_headers();
+        Ok(status.zip(body).map(|(status, body)| Answer { status, headers, body, undecoded }))
+    }
+
+    /// Stores the body of `answer` beside the record, until the purchase is closed.
+    pub(super) async fn store_answer(
+        &mut self,
+        ledger: &Ledger,
+        answer: &Answer,
+    ) -> Result<(), LedgerError> {
+        let (status, body) = (answer.status, answer.body.clone());
+        let stored = StoredAnswer { status, headers: http::HeaderMap::new(), body };
+        ledger.commit(&mut [Change { answer: AnswerChange::Store(&stored), ..self.sealed() }]).await
+    }
+
     /// The record, ready to be written.
-    pub(super) fn sealed(&mut self) -> &mut Record {
+    pub(super) fn sealed(&mut self) -> Change<'_> {
         self.record.private = serde_json::to_string(&self.progress).ok();
-        &mut self.record
+        let is_done_with = self.record.hold.is_none() && self.lacks_body();
+        let answer = if is_done_with { AnswerChange::Delete } else { AnswerChange::Keep };
+        Change { record: &mut self.record, answer }
     }
 
     /// Writes it, unless somebody else has since it was read.
     pub async fn put(&mut self, ledger: &Ledger) -> Result<(), LedgerError> {
-        ledger.put(self.sealed()).await
+        ledger.commit(&mut [self.sealed()]).await
     }
 
     /// Makes `change` and writes it, on top of whatever others have written. If the ledger fails,
@@ -197,12 +245,17 @@ impl Entry {
 }
 
 /// How much a settlement response is worth as evidence, so that a later one erases no receipt.
-fn weight(settlement: &Settlement) -> (bool, bool, bool) {
-    (
-        settlement.bound_receipt().is_some(),
+/// A receipt counts only if it names our payment, or came with the delivery.
+fn weight(settlement: &Settlement, ours: &Authorized, is_delivery: bool) -> [bool; 4] {
+    let receipt = settlement.bound_receipt();
+    let claims = receipt.and_then(|envelope| Envelope::peek(envelope).ok());
+    let named = claims.and_then(|(claims, _)| Some(claims.bound()?.payment_id()));
+    [
+        named == Some(ours.id()),
+        receipt.is_some() && is_delivery,
         settlement.succeeded(),
         settlement.transaction().is_some(),
-    )
+    ]
 }
 
 /// `body` if it is small enough to keep, and otherwise its hash.

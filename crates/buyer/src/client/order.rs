@@ -89,6 +89,7 @@ impl Order {
 
     /// Keeps the purchase open after delivery, until [`Buyer::acknowledge`](crate::Buyer::acknowledge).
     /// A program that fails before it has put the answer to use then gets it again without paying.
+    /// For an answer too large for the ledger's evidence, that takes [`Buyer::keep`](crate::Buyer::keep).
     #[must_use]
     pub fn until_acknowledged(self) -> Self {
         Self { until_acknowledged: true, ..self }

@@ -24,6 +24,8 @@ pub enum Case {
         /// The seller's code.
         reason: String,
     },
+    /// The request failed with this status, and the seller says that it did not charge for it.
+    NotCharged(u16),
     /// A receipt names this authorization.
     Settled,
     /// This authorization was settled before and has been presented again: it is one payment.
@@ -69,6 +71,7 @@ impl Case {
             | Self::FirstContact
             | Self::RepeatPurchase
             | Self::NotSent
+            | Self::NotCharged(_)
             | Self::Refused { .. } => State::Unpaid,
         }
     }
@@ -85,6 +88,9 @@ impl fmt::Display for Case {
             }
             Self::Unknown(Doubt::Silent(status)) => {
                 return write!(f, "the seller answered {status} with no settlement response");
+            }
+            Self::NotCharged(status) => {
+                return write!(f, "the seller answered {status} and did not charge for it");
             }
             Self::Free => "no payment is asked for",
             Self::FirstContact => "the seller asks for payment",

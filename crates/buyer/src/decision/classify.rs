@@ -89,16 +89,19 @@ fn by_notice(reply: &Reply) -> Case {
     });
     let is_definite = |reason| match Refusal::of(reason) {
         Refusal::MaybeSpent => false,
-        _ if reply.notice.charged == Some(Charged::No) => true,
         // Under another status, the body may be the handler's own.
-        Refusal::Definite => is_402,
-        Refusal::Vague => is_402 && TURNED_AWAY.contains(&reason),
+        _ if !is_402 => reply.notice.charged == Some(Charged::No),
+        Refusal::Definite => true,
+        Refusal::Vague => TURNED_AWAY.contains(&reason),
     };
     match reason {
         _ if reply.notice.charged == Some(Charged::Yes) => Case::Claimed,
         Some(reason) if is_definite(reason) => Case::Refused { reason: reason.to_owned() },
         Some(reason) => Case::Unknown(Doubt::Reason(reason.to_owned())),
         None if is_402 => Case::Unknown(Doubt::NoReason),
+        None if reply.notice.charged == Some(Charged::No) && reply.is_error() => {
+            Case::NotCharged(reply.status)
+        }
         None => Case::Unknown(Doubt::Silent(reply.status)),
     }
 }

@@ -25,7 +25,7 @@ pub struct Reply {
 pub struct Notice {
     /// The reason.
     pub error: Option<String>,
-    /// Whether the seller took the money.
+    /// Whether the seller took the money, by the body or else by [`header::CHARGED`].
     pub charged: Option<Charged>,
     /// What the seller suggests.
     pub retry: Option<Retry>,
@@ -83,14 +83,19 @@ impl Reply {
         }
         let body = json::parse_message(body);
         let text = |member| body.as_ref().ok()?.get(member)?.as_str();
+        // A gate cannot add to the body of a handler's own error, so there it uses a header.
+        let is_marked_uncharged =
+            reply.is_error() && matches!(value_of(header::CHARGED), Some(Ok(b"no")));
         reply.notice = Notice {
             error: text("error").filter(|error| !error.is_empty()).map(str::to_owned),
-            charged: text("charged").and_then(|word| match word {
-                "no" => Some(Charged::No),
-                "yes" => Some(Charged::Yes),
-                "unknown" => Some(Charged::Unknown),
-                _ => None,
-            }),
+            charged: text("charged")
+                .and_then(|word| match word {
+                    "no" => Some(Charged::No),
+                    "yes" => Some(Charged::Yes),
+                    "unknown" => Some(Charged::Unknown),
+                    _ => None,
+                })
+                .or(is_marked_uncharged.then_some(Charged::No)),
             retry: text("retry").and_then(|word| match word {
                 "same_payment" => Some(Retry::SamePayment),
                 "new_payment" => Some(Retry::NewPayment),
@@ -110,6 +115,10 @@ impl Reply {
     /// Whether it is the answer that was asked for: a whole 2xx.
     pub fn delivers(&self) -> bool {
         self.is_success() && self.complete
+    }
+
+    pub(super) fn is_error(&self) -> bool {
+        self.status >= 400
     }
 
     pub(super) fn is_success(&self) -> bool {

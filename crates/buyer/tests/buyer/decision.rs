@@ -131,6 +131,8 @@ fn a_gates_refusals_are_read_and_none_licenses_a_signature() {
     use {Next::*, State::*};
     for (status, error, charged, retry, money, next) in [
         (402, "terms_mismatch", "no", "new_payment", Unpaid, Hold),
+        (402, "insufficient_funds", "no", "new_payment", Unpaid, Hold),
+        (402, "something_odd", "no", "new_payment", Unknown, Hold),
         (402, "payment_required", "no", "new_payment", Unknown, Hold),
         (402, "invalid_exact_evm_nonce_already_used", "no", "new_payment", Unknown, Hold),
         (402, "insufficient_funds", "unknown", "same_payment", Unknown, Hold),
@@ -145,6 +147,22 @@ fn a_gates_refusals_are_read_and_none_licenses_a_signature() {
         let reply = notice(status, json!({ "error": error, "charged": charged, "retry": retry }));
         let (_, seen_money, seen_next) = after(&[sent("a")], &reply);
         assert_eq!((seen_money, seen_next), (money, next), "{error}");
+    }
+}
+
+#[test]
+fn a_gates_mark_on_a_handlers_error_says_that_it_was_not_charged() {
+    for (status, mark, body, money) in [
+        (404, "no", "no such city", State::Unpaid),
+        (500, "no", r#"{"error":"boom"}"#, State::Unpaid),
+        (404, "perhaps", "", State::Unknown),
+        (404, "no", r#"{"charged":"unknown"}"#, State::Unknown),
+        (402, "no", "", State::Unknown),
+        (302, "no", "", State::Unknown),
+        (200, "no", "", State::Unknown),
+    ] {
+        let reply = Reply::read(status, [(header::CHARGED, mark.as_bytes())], body.as_bytes());
+        assert_eq!(after(&[sent("a")], &reply).1, money, "{status} {body}");
     }
 }
 

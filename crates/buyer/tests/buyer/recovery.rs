@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::json;
-use x402_receipt::testing::address;
+use x402_receipt::testing::{Deal, address};
 use x402_receipt::*;
 use x402_receipt_buyer::decision::Case;
 use x402_receipt_buyer::{Obstacle, Step, resolve};
@@ -202,6 +202,46 @@ async fn an_answer_comes_again_until_it_is_acknowledged() {
     assert_eq!(again.answer.headers["content-type"], "text/plain");
     buyer.acknowledge(&again).await.unwrap();
     assert_eq!(bought(buyer.fetch(&order).await).answer.body, "sale 2");
+}
+
+#[tokio::test]
+async fn an_answer_that_nobody_took_goes_to_a_fetch_with_other_headers() {
+    let market = Market::open().await;
+    market.seller.shop().replays = false;
+    bought(market.buyer().await.fetch(&market.order().until_acknowledged()).await);
+    let refreshed = market.order().header(http::header::AUTHORIZATION, 2.into()).unwrap();
+    assert_eq!(bought(market.buyer().await.fetch(&refreshed).await).answer.body, "sale 1");
+    assert_eq!(market.seller.signed_and_charged(), (1, 1));
+}
+
+#[tokio::test]
+async fn a_large_answer_is_kept_on_request_and_only_until_it_is_acknowledged() {
+    let market = Market::open().await;
+    market.seller.shop().replays = false;
+    let buyer = market.buyer_with(|config| config.kept_body_bytes = 0).await;
+    let order = market.order().until_acknowledged();
+    assert_eq!(buyer.keep(&bought(buyer.fetch(&order).await)).await, Ok(true));
+    let again = bought(buyer.fetch(&order).await);
+    assert_eq!((&*again.answer.body, again.report.verdict()), (&b"sale 1"[..], Verdict::Verified));
+
+    buyer.acknowledge(&again).await.unwrap();
+    assert_eq!(buyer.keep(&again).await, Ok(false));
+    let key = x402_receipt_ledger::Record::new(again.evidence).key();
+    assert_eq!(market.ledger().await.answer(key).await, Ok(None));
+}
+
+#[tokio::test]
+async fn another_payments_receipt_on_an_error_is_not_taken_for_ours() {
+    let stray = Deal::new("other").evidence(&key(Algorithm::Eip712, "payee")).settlement.unwrap();
+    let bare = Settlement::from_json(json!({ "success": true })).unwrap();
+    for honest in [Some(bare), None] {
+        let market = Market::open().await;
+        market.seller.instead(Raw::new(502, "").with(header::SETTLEMENT, stray.to_header()));
+        let with = |raw: Raw, it: &Settlement| raw.with(header::SETTLEMENT, it.to_header());
+        market.seller.after_charging(Some(honest.iter().fold(Raw::new(200, "ours"), with)));
+        let Bought { evidence, report, .. } = bought(market.fetch().await);
+        assert_eq!((evidence.settlement, report.verdict()), (honest, Verdict::Unproven));
+    }
 }
 
 #[tokio::test]

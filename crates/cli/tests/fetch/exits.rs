@@ -27,8 +27,10 @@ fn a_delivered_body_is_written_even_if_a_check_fails_or_is_unmet() {
     scene.seller.twist(|honest| Some(Raw { body: "changed".into(), ..honest() }));
     assert_eq!(scene.fetch(&[], 1, "fails on response").stdout, "changed");
     scene.seller.twist(|honest| Some(honest().with("content-encoding", "gzip")));
-    assert_eq!(scene.fetch(&[], 1, "written as it came").stdout, "sale 2");
+    assert_eq!(scene.fetch(&[], 0, "written as it came").stdout, "sale 2");
     for (flags, code) in [(&[][..], 0), (&["--require", "payment"], 3)] {
+        scene.seller.after_charging(Some(Raw::new(200, "plain").with("content-encoding", "utf-8")));
+        assert_eq!(scene.fetch(flags, code, "written as it came").stdout, "plain");
         scene.seller.after_charging(Some(Raw::new(200, "no receipt")));
         assert_eq!(scene.fetch(flags, code, "no settlement response").stdout, "no receipt");
     }
@@ -102,13 +104,33 @@ fn nothing_is_sent_if_the_ledger_or_an_output_cannot_be_written() {
 
 #[test]
 fn an_answer_that_could_not_be_written_comes_again_without_a_payment() {
+    for flags in [&[][..], &["-H", "Authorization: old"], &["--keep-bytes", "1"]] {
+        let scene = Scene::new();
+        scene.seller.shop().replays = false;
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let closed = scene.home.command(scene.arguments(flags)).stdout(writer).output().unwrap();
+        assert_eq!(closed.status.code(), Some(5));
+        assert_eq!(scene.fetch(&[], 0, "nothing more was paid").stdout, "sale 1");
+        assert_eq!(scene.seller.payments().len(), 1);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn evidence_that_could_not_be_written_comes_from_the_command_that_is_named() {
     let scene = Scene::new();
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let closed = scene.home.command(scene.arguments(&[])).stdout(writer).output().unwrap();
-    assert_eq!(closed.status.code(), Some(5));
-    assert_eq!(scene.fetch(&[], 0, "nothing more was paid").stdout, "sale 1");
-    assert_eq!(scene.seller.payments().len(), 1);
+    let outcome = scene.fetch(&["--evidence", "/dev/full", "--ledger", "bought.db"], 0, "VERIFIED");
+    assert_eq!(outcome.stdout, "sale 1");
+    let shown = scene.home.run(outcome.stderr.split('`').nth(1).unwrap().split(' ').skip(1));
+    assert!(shown.code == 0 && shown.stdout.contains("bound-receipt"), "{shown:?}");
+}
+
+#[test]
+fn a_handlers_error_that_a_gate_did_not_charge_for_is_unpaid() {
+    let scene = Scene::new();
+    scene.seller.instead(Raw::new(404, "no such city").with(x402_receipt::header::CHARGED, "no"));
+    scene.fetch(&[], 4, "404 and did not charge for it: \"no such city\"");
 }
 
 #[test]

@@ -65,7 +65,7 @@ pub(crate) fn default_ledger() -> Result<PathBuf> {
 
 impl Run<'_> {
     async fn buy(&self, wallet: Wallet, ledger: Location) -> Exit {
-        let buyer = match self.open(wallet, ledger).await {
+        let buyer = match self.open(wallet, ledger.clone()).await {
             Ok(buyer) => buyer,
             Err(declined) => return self.narrator.declined(&declined),
         };
@@ -76,7 +76,7 @@ impl Run<'_> {
         };
         match fetched {
             Ok(Fetched::Free(answer)) => self.free(&answer),
-            Ok(Fetched::Bought(bought)) => self.bought(&buyer, *bought).await,
+            Ok(Fetched::Bought(bought)) => self.bought(&buyer, *bought, &ledger).await,
             Err(FetchError::Declined(declined)) => self.narrator.declined(&declined),
             Err(FetchError::Undelivered(undelivered)) => {
                 if let Err(error) = output::write_evidence(self.args, &undelivered.evidence) {
@@ -128,14 +128,12 @@ impl Run<'_> {
     }
 
     /// The purchase stays open until the answer is out, so a full disk or a kill costs no money.
-    async fn bought(&self, buyer: &Buyer, mut bought: Bought) -> Exit {
-        let written = output::write_answer(self.args, &bought.answer)
-            .and_then(|()| output::write_evidence(self.args, &bought.evidence));
-        if let Err(error) = written {
-            let next =
-                "It was paid for: run the same command again to get it without paying again.";
-            self.narrator.fail(format_args!("{error:#}"), next);
-            return Exit::PossiblyCharged;
+    async fn bought(&self, buyer: &Buyer, mut bought: Bought, ledger: &Location) -> Exit {
+        if let Err(error) = output::write_answer(self.args, &bought.answer) {
+            return self.narrator.unwritten(&error, buyer.keep(&bought).await);
+        }
+        if let Err(error) = output::write_evidence(self.args, &bought.evidence) {
+            self.narrator.evidence_unwritten(&error, &bought, ledger);
         }
         let acknowledged = buyer.acknowledge(&bought).await;
         if let Some(error) = bought.unrecorded.take().or(acknowledged.err()) {
@@ -154,7 +152,6 @@ impl Run<'_> {
     fn exit_after_delivery(&self, answer: &Answer, verdict: Verdict) -> Exit {
         if let Some(cause) = &answer.undecoded {
             self.narrator.warn(format_args!("{cause}; it is written as it came, and unchecked"));
-            return Exit::CheckFailed;
         }
         match verdict {
             Verdict::Failed => Exit::CheckFailed,

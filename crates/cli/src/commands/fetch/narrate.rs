@@ -9,6 +9,7 @@ use x402_receipt::text::{Quoted, printable};
 use x402_receipt::{Authorized, State};
 use x402_receipt_buyer::decision::{Case, Doubt};
 use x402_receipt_buyer::{Answer, Bought, Declined, Obstacle, Step, Undelivered, Unpayable};
+use x402_receipt_ledger::{LedgerError, Location};
 
 use super::Exit;
 use crate::commands::verify::Shown;
@@ -91,6 +92,29 @@ impl Narrator {
         }
     }
 
+    /// A paid answer could not be written. `kept` is what came of keeping it in the ledger.
+    pub fn unwritten(&self, error: &anyhow::Error, kept: Result<bool, LedgerError>) -> Exit {
+        let next = match kept {
+            Ok(true) => "run the same command again to get it without paying again".into(),
+            Ok(false) => {
+                "another run has closed the purchase, so the same command would pay again".into()
+            }
+            Err(cause) => format!(
+                "the ledger could not keep it ({cause}). The same command sends the same payment \
+                 again, which brings the answer only if the seller has kept it"
+            ),
+        };
+        self.fail(format_args!("{error:#}"), &format!("It was paid for: {next}."));
+        Exit::PossiblyCharged
+    }
+
+    pub fn evidence_unwritten(&self, error: &anyhow::Error, bought: &Bought, ledger: &Location) {
+        let nonce = bought.evidence.authorized().id().nonce;
+        let held =
+            if bought.unrecorded.is_none() { "the evidence" } else { "only what was recorded" };
+        self.warn(format_args!("{error:#}; `receipt ledger show {ledger} {nonce}` gives {held}"));
+    }
+
     pub fn declined(&self, declined: &Declined) -> Exit {
         let next = match declined {
             Declined::Terms(Unpayable::Price { .. }) => "to pay this price, raise --max-price",
@@ -134,7 +158,8 @@ impl Narrator {
             Obstacle::TooLarge(_) => "run it again with a larger --max-filesize",
             _ => "run the same command again",
         };
-        let is_claim = matches!(obstacle, Obstacle::Seller(Case::Refused { .. }));
+        let is_claim =
+            matches!(obstacle, Obstacle::Seller(Case::Refused { .. } | Case::NotCharged(_)));
         let unpaid = if is_claim { "No money moved, says the seller" } else { "No money moved" };
         let next = match evidence.state {
             State::Unpaid if expiry <= crate::now() => {
@@ -154,7 +179,10 @@ impl Narrator {
             ),
         };
         let detail = match (obstacle, answer) {
-            (Obstacle::Seller(Case::Unknown(Doubt::Silent(_))), Some(answer)) => excerpt(answer),
+            (
+                Obstacle::Seller(Case::Unknown(Doubt::Silent(_)) | Case::NotCharged(_)),
+                Some(answer),
+            ) => excerpt(answer),
             (Obstacle::Seller(_), Some(answer)) => format!(" (status {})", answer.status.as_u16()),
             _ => String::new(),
         };

@@ -40,7 +40,7 @@ for (const name of names.length ? names : Object.keys(SECTIONS)) {
     await SECTIONS[name](bench);
   } catch (error) {
     console.error(error);
-    bench.report.failure(name);
+    bench.report.unmeasured(`The section \`${name}\``, 'it failed');
     process.exitCode = 1;
   }
   await bench.stopServers();

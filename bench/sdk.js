@@ -12,13 +12,18 @@ import { officialIssuer, startOfficialSeller } from '../tests/support/sellers.js
  * Prints the CPU time of the best of three passes, so that the compiler has warmed up.
  * @param {number} count
  * @param {(index: number) => Promise<unknown>} isRight
+ * @param {number} [atOnce]
  */
-async function timeEach(count, isRight) {
+async function timeEach(count, isRight, atOnce = 1) {
   const outcome = { right: 0, cpu: Number.POSITIVE_INFINITY };
   for (let pass = 0; pass < 3; pass++) {
     const start = process.cpuUsage();
     outcome.right = 0;
-    for (let index = 0; index < count; index++) if (await isRight(index)) outcome.right += 1;
+    const indexes = Array(count).keys();
+    const work = async () => {
+      for (const index of indexes) if (await isRight(index)) outcome.right += 1;
+    };
+    await Promise.all(Array.from({ length: atOnce }, work));
     const { user, system } = process.cpuUsage(start);
     outcome.cpu = Math.min(outcome.cpu, (user + system) / 1e6);
   }
@@ -59,17 +64,19 @@ const JOBS = {
     return timeEach(Number(count), (n) => verify(JSON.parse(lines[n])));
   },
 
-  async fetch(url, signer, count) {
+  async fetch(url, signer, count, atOnce) {
     const [pay, verify] = [
       wrapFetchWithPayment(fetch, officialClient()),
       await verifierOf([signer]),
     ];
-    return timeEach(Number(count), async (n) => {
+    /** @param {number} n */
+    const buy = async (n) => {
       const response = await pay(`${url}?n=${n}`);
       await response.arrayBuffer();
       const receipt = sdk.extractReceiptFromResponse(response);
       return receipt && verify(receipt);
-    });
+    };
+    return timeEach(Number(count), buy, Number(atOnce));
   },
 
   /** It sells until it is killed. `receipts` is `with` or `without`. */

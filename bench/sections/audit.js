@@ -51,10 +51,11 @@ export async function audit(bench) {
   const { report } = bench;
   const [scale, payments] = [1e6 / large.count, figure(large.count)];
   const million = `\`audit\` of a million payments${scale > 1 ? `, scaled from ${payments}` : ''}`;
-  const growth =
-    ((two.megabytes - tenth.megabytes) / (large.count - small.count)) * (1e6 - large.count);
   report.goal('`audit`, two cores against one', one.wall / two.wall, 'at least', 1.8);
   report.goal(`${million}: time`, two.wall * scale, 'at most', 90, ' s');
-  report.goal(`${million}: memory`, two.megabytes + growth, 'at most', 1000, ' MB');
+  // Memory does not scale from a smaller run, of which much is buffers of a fixed size.
+  const memory = '`audit` of a million payments: memory';
+  if (scale > 1) report.unmeasured(memory, 'it needs `--full`');
+  else report.goal(memory, two.megabytes, 'at most', 1000, ' MB');
   report.goal('`audit`, CPU time of ten times the input', two.cpu / tenth.cpu, 'at most', 11);
 }

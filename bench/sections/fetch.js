@@ -8,8 +8,24 @@ export async function fetching(bench) {
   const market = await Market.open(bench);
   const [url, signer] = [`${(await market.binary()).url}/report`, market.key.id];
   const [many, few] = [bench.count(2000), bench.count(200)];
-  const library = await bench.rate([RUST, 'fetch', url, signer, many, Market.newLedger()], many);
-  const sdk = await bench.rate([...SDK, 'fetch', url, signer, few], few);
+  const rows = [];
+  for (const atOnce of [1, 16]) {
+    const library = await bench.rate(
+      [RUST, 'fetch', url, signer, many, atOnce, Market.newLedger()],
+      many,
+    );
+    const sdk = await bench.rate([...SDK, 'fetch', url, signer, few, atOnce], few);
+    rows.push(
+      ['Library', atOnce, library, '', ''],
+      ['Official client, verifying the stock receipt', atOnce, sdk, '', ''],
+    );
+    bench.report.goal(
+      `Buying, ${atOnce} at a time, against the official client`,
+      library / sdk,
+      'at least',
+      10,
+    );
+  }
 
   const wallet = bench.home.write('wallet.key', newWallet().secret);
   const flags = ['--wallet', wallet, '--max-price', '0.001', '--signer', signer];
@@ -29,14 +45,9 @@ export async function fetching(bench) {
 
   bench.report.table(
     'Buying',
-    'One purchase at a time, on loopback. Ours also keeps a durable ledger and checks the whole purchase.',
-    ['Buyer', 'Purchases per CPU s', 'Wall ms each', 'Peak MB'],
-    [
-      ['Library', library, '', ''],
-      ['`receipt fetch`, a process for each', few / cpu, milliseconds, megabytes],
-      ['Official client, verifying the stock receipt', sdk, '', ''],
-    ],
+    'On loopback. Ours also keeps a durable ledger and checks the whole purchase.',
+    ['Buyer', 'At a time', 'Purchases per CPU s', 'Wall ms each', 'Peak MB'],
+    [...rows, ['`receipt fetch`, a process for each', 1, few / cpu, milliseconds, megabytes]],
   );
-  bench.report.goal('Buying, library, against the official client', library / sdk, 'at least', 10);
   bench.report.goal('One `receipt fetch`', milliseconds, 'at most', 50, ' ms');
 }

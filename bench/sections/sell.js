@@ -54,7 +54,8 @@ export async function hook(bench) {
   );
   const inner = await market.official('without');
   await sellers.add('`receipt serve` in front of it', await market.binary({ inner }), count);
-  await sellers.add('Library, around an axum handler', await market.library('hook'), count);
+  const layer = { ...(await market.library('hook')), billing: inner };
+  await sellers.add('Library, around an axum handler', layer, count);
   sellers.print(
     'The hook',
     'Paid requests. Each row counts the CPU time of its own process alone.',
@@ -130,13 +131,9 @@ async function latency(market, perSecond) {
       ['Verify, upstream and settle, called directly', direct.p50, direct.p99],
     ],
   );
-  bench.report.goal(
-    'The gate, p99 overhead at half load',
-    gated.p99 - direct.p99,
-    'at most',
-    10,
-    ' ms',
-  );
+  const [work, mostMs] = ['The gate, p99 overhead at half load', 10];
+  if (direct.p99 > mostMs) bench.report.unmeasured(work, 'the machine is too busy');
+  else bench.report.goal(work, gated.p99 - direct.p99, 'at most', mostMs, ' ms');
 }
 
 /** @param {Bench} bench */

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use serde_json::Value;
 use x402_receipt::json::Parsed;
 use x402_receipt::{
@@ -133,19 +134,25 @@ pub fn export(ledger: PathBuf) -> Result<Value> {
     })
 }
 
-pub fn fetch(url: &str, signer: &str, count: u64, ledger: PathBuf) -> Result<Value> {
+pub fn fetch(
+    url: &str,
+    signer: &str,
+    count: u64,
+    at_once: usize,
+    ledger: PathBuf,
+) -> Result<Value> {
     timed_async(async {
         let wallet = Wallet::local(SigningKey::generate(Algorithm::Eip712)?)?;
         let verifier = Arc::new(Verifier::new(Trust::pinning([signer.parse()?])));
         let config = Config::new(Amount::from(1000));
         let buyer =
             Buyer::new(wallet, Ledger::open(ledger).await?, config)?.with_verifier(verifier);
-        let mut verified = 0;
-        for n in 0..count {
-            if let Fetched::Bought(it) = buyer.fetch(&Order::get(&format!("{url}?n={n}"))?).await? {
-                verified += usize::from(it.report.verdict() == Verdict::Verified);
-            }
-        }
-        Ok(verified)
+        let buy = async |n| match buyer.fetch(&Order::get(&format!("{url}?n={n}"))?).await? {
+            Fetched::Bought(bought) => anyhow::Ok(bought.report.verdict() == Verdict::Verified),
+            Fetched::Free(_) => Ok(false),
+        };
+        let verified: Vec<_> =
+            stream::iter(0..count).map(&buy).buffer_unordered(at_once).try_collect().await?;
+        Ok(verified.into_iter().filter(|is_verified| *is_verified).count())
     })
 }

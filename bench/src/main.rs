@@ -43,7 +43,7 @@ enum Job {
     /// Times the export of a ledger
     Export { ledger: PathBuf },
     /// Times purchases from a seller
-    Fetch { url: String, signer: String, count: u64, ledger: PathBuf },
+    Fetch { url: String, signer: String, count: u64, at_once: usize, ledger: PathBuf },
     /// Sells /report through the gate, or without a facilitator through the hook, until it is killed
     Serve { key: PathBuf, ledger: PathBuf, pay_to: Address, facilitator: Option<String> },
     /// Runs a PostgreSQL server until standard input ends
@@ -84,7 +84,9 @@ fn main() -> Result<()> {
         Job::Audit { seller, buyer, logs } => library::audit([&seller, &buyer], &logs),
         Job::Import { ledger, file } => library::import(ledger, &file),
         Job::Export { ledger } => library::export(ledger),
-        Job::Fetch { url, signer, count, ledger } => library::fetch(&url, &signer, count, ledger),
+        Job::Fetch { url, signer, count, at_once, ledger } => {
+            library::fetch(&url, &signer, count, at_once, ledger)
+        }
         Job::Serve { key, ledger, pay_to, facilitator } => {
             return servers::sell(&key, ledger, pay_to, facilitator);
         }

@@ -19,6 +19,7 @@ import { RECEIPT, RUST, SDK } from './bench.js';
  * @property {Program} program
  * @property {string} [receipt] The extension that each paid answer must have.
  * @property {string} [ledger]
+ * @property {Shop} [billing] Whose challenge to pay, if it sends none of its own.
  */
 
 const CONNECTIONS = 32;
@@ -152,7 +153,8 @@ export class Market {
    * @returns {Promise<Json[]>}
    */
   async payments(shop, count) {
-    const challenge = fromHeaders((await fetch(`${shop.url}/report`)).headers, 'payment-required');
+    const { headers } = await fetch(`${(shop.billing ?? shop).url}/report`);
+    const challenge = fromHeaders(headers, 'payment-required');
     const model = await officialClient().createPaymentPayload(/** @type {any} */ (challenge));
     /** @type {Json[]} */
     const payloads = await this.bench.json([RUST, 'payloads', count, payee.address]);

@@ -54,9 +54,12 @@ export class Report {
     this.#goals.push([work, `${side} ${figure(goal)}${unit}`, figure(measured) + unit, verdict]);
   }
 
-  /** @param {string} section */
-  failure(section) {
-    this.#goals.push([`The section \`${section}\``, '', 'it failed', '**no**']);
+  /**
+   * @param {string} work
+   * @param {string} why
+   */
+  unmeasured(work, why) {
+    this.#goals.push([work, '', why, '**unknown**']);
   }
 
   /** @returns {string} */

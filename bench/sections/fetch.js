@@ -7,7 +7,7 @@ import { Market } from '../support/market.js';
 export async function fetching(bench) {
   const market = await Market.open(bench);
   const [url, signer] = [`${(await market.binary()).url}/report`, market.key.id];
-  const [many, few] = [bench.count(2000), bench.count(200)];
+  const [many, few] = [bench.count(2000), bench.count(400)];
   const rows = [];
   for (const atOnce of [1, 16]) {
     const library = await bench.rate(

@@ -66,10 +66,11 @@ export async function hook(bench) {
 export async function gate(bench) {
   const market = await Market.open(bench);
   const [sellers, count] = [new Sellers(market), bench.count(8000)];
+  // Even a quick run gives it this many: its compiler is slow to warm up, which would flatter us.
   const official = await sellers.add(
     'Official Express seller, stock receipts',
     await market.official('with'),
-    count / 8,
+    2000,
   );
   const ours = await sellers.add('`receipt serve`', await market.binary(), count);
   await sellers.add('Library, on an axum route', await market.library('gate'), count);

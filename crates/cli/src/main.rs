@@ -20,13 +20,22 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// The exit code of bad usage and unreadable input, in every command.
 const UNREADABLE: u8 = 2;
 
+const AFTER_HELP: &str = "\
+Example:
+  receipt demo
+
+Exit codes:
+  0  all is well
+  2  bad usage or unreadable input
+  Each command's --help lists its others.";
+
 /// Receipts for x402 that show which payment bought which answer.
 #[derive(Debug, Parser)]
 #[command(
     name = "receipt",
     version,
     max_term_width = 100,
-    after_help = "Start with `receipt demo`."
+    after_help = AFTER_HELP
 )]
 struct Cli {
     #[command(subcommand)]

@@ -7,6 +7,7 @@ mod init;
 mod inspect;
 mod keygen;
 mod ledger;
+mod manual;
 mod sandbox;
 mod serve;
 mod trust;
@@ -38,6 +39,10 @@ pub enum Command {
     Ledger(Box<ledger::Args>),
     /// Reconcile ledgers with each other and with the chain
     Audit(Box<audit::Args>),
+    /// Print the completions for a shell
+    Completions(manual::CompletionsArgs),
+    /// Write the man pages
+    Man(manual::ManArgs),
 }
 
 impl Command {
@@ -54,6 +59,8 @@ impl Command {
             Self::Fetch(args) => fetch::run(*args),
             Self::Ledger(args) => ledger::run(*args),
             Self::Audit(args) => audit::run(*args),
+            Self::Completions(args) => manual::completions(&args),
+            Self::Man(args) => manual::man(&args),
         }
     }
 }

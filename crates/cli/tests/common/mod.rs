@@ -1,6 +1,10 @@
 //! Runs the `receipt` binary as a user would, in a folder of its own.
 
-#![allow(dead_code, clippy::unwrap_used, reason = "each test file uses a part of this, and may stop on a fault")]
+#![allow(
+    dead_code,
+    clippy::unwrap_used,
+    reason = "each test file uses a part of this, and may stop on a fault"
+)]
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
@@ -46,11 +50,19 @@ impl Home {
         self.run_with_input(args, "")
     }
 
-    pub fn run_with_input(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: impl AsRef<[u8]>) -> Outcome {
+    pub fn run_with_input(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: impl AsRef<[u8]>,
+    ) -> Outcome {
         let mut stdin = tempfile::tempfile().unwrap();
         stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
         let output = self.command(args).stdin(stdin).output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Outcome { code: output.status.code().unwrap(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Outcome {
+            code: output.status.code().unwrap(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }

@@ -8,7 +8,8 @@ use futures_util::future::{Either, select};
 use x402_receipt_ledger::RecordKey;
 
 use super::decide::{Arrival, Proof, Situation, Step};
-use super::sale::{Holder, LEASE, Lease, Phase, Recovery, Sale, Settled, Window};
+use super::ending::{Ending, Unrecorded};
+use super::sale::{LEASE, Lease, Phase, Recovery, Sale};
 use super::world::{
     Books, Down, Found, MOST_RACES, Reply, Row, Visit, Wanted, Written, advance, get,
 };
@@ -18,26 +19,6 @@ const RENEWAL_PAUSE: Duration = Duration::from_secs(3);
 const WAITING_PAUSE: Duration = Duration::from_millis(25);
 /// Long enough to see the lease of a dead process lapse.
 const MOST_WAITING: Duration = LEASE.saturating_add(Duration::from_secs(2));
-
-/// How a request ended, which the ledger has not taken yet.
-pub(crate) struct Unrecorded {
-    payment: RecordKey,
-    ending: Ending,
-}
-
-enum Ending {
-    /// No `/settle` was called, for this reason.
-    GaveUp(Holder, &'static str),
-    /// The release that left this window did not reach the buyer.
-    Undelivered(Window),
-    Attempted {
-        holder: Holder,
-        number: u32,
-        outcome: Settled,
-        /// Set if a paid answer goes out now.
-        releasing: Option<Recovery>,
-    },
-}
 
 /// Serves one request. After replying, the caller must [record](Unrecorded::record) what is left.
 pub(crate) async fn serve<B: Books, V: Visit<B>>(
@@ -421,41 +402,4 @@ impl<B: Books, V: Visit<B>> Flow<'_, B, V> {
 fn take_row<Papers>(found: &mut Found<Papers>, payment: RecordKey) -> Result<Row<Papers>, Down> {
     let place = found.rows.iter().position(|row| row.sale.payment == payment).ok_or(Down)?;
     Ok(found.rows.swap_remove(place))
-}
-
-impl Ending {
-    /// The outcome of a `/settle` and the first release of its answer are one write.
-    fn apply(&self, sale: &Sale, books: &impl Books) -> Option<Sale> {
-        match self {
-            Self::GaveUp(holder, reason) => sale.given_up(*holder, reason),
-            Self::Undelivered(window) => sale.unreleased(*window, books.now()),
-            Self::Attempted { holder, number, outcome, releasing } => {
-                let next = sale.after_settle(*holder, *number, outcome);
-                let latest = next.as_ref().unwrap_or(sale);
-                let is_owed = matches!(
-                    (outcome, &latest.phase),
-                    (Settled::Yes(_), Phase::Settled { window: None, .. })
-                );
-                releasing
-                    .filter(|_| is_owed)
-                    .and_then(|recovery| latest.released(recovery, books.now()))
-                    .or(next)
-            }
-        }
-    }
-}
-
-impl Unrecorded {
-    /// Tries until the ledger is back. If this process dies first, the chain settles the doubt.
-    pub async fn record(self, books: &impl Books) {
-        let Self { payment, ending } = self;
-        loop {
-            books.sleep(Duration::from_secs(1)).await;
-            let Ok(latest) = get(books, payment).await else { continue };
-            let Some(mut row) = latest else { return };
-            if advance(books, &mut row, None, |sale| ending.apply(sale, books)).await.is_ok() {
-                return;
-            }
-        }
-    }
 }

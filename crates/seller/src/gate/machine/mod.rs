@@ -5,6 +5,7 @@
 //! [`world`], which the real gate and the simulation both implement.
 
 pub(crate) mod decide;
+pub(crate) mod ending;
 pub(crate) mod flow;
 pub(crate) mod resolve;
 pub(crate) mod sale;

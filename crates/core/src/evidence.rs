@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::members::Members;
 use crate::value::keywords;
+use crate::wire::secrets::has_secrets;
 use crate::{
     Authorized, Body, Challenge, Digest, OperationId, Payment, Purchase, ReadError, Request,
     Response, Settlement, Timestamp, json, limits,
@@ -169,6 +170,16 @@ impl Evidence {
     /// What its payment authorizes.
     pub fn authorized(&self) -> Authorized {
         self.payment.authorized(self.challenge.as_ref())
+    }
+
+    /// Whether [`Self::without_secrets`] has anything to remove.
+    pub fn has_secrets(&self) -> bool {
+        let messages = [
+            self.challenge.as_ref().map(Challenge::json),
+            self.settlement.as_ref().map(Settlement::json),
+        ];
+        self.payment.json().get("extensions").is_some()
+            || messages.into_iter().flatten().any(has_secrets)
     }
 
     /// The record without the secrets that would unlock a replay.

@@ -36,7 +36,12 @@ const UPDATE: &str = "UPDATE records SET revision = $2, hold = $3, intent = $4, 
 
 /// Writes the record as revision `next`, if what is stored is still the revision that it has.
 pub(crate) fn write(record: &Record, next: Revision) -> Result<Statement, LedgerError> {
-    let line = record.evidence.clone().without_secrets().to_line();
+    let evidence = &record.evidence;
+    let line = if evidence.has_secrets() {
+        evidence.clone().without_secrets().to_line()
+    } else {
+        evidence.to_line()
+    };
     if line.len() > limits::RECORD_BYTES {
         return Err(LedgerError::TooLarge);
     }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::extensions::{OFFER_RECEIPT, RECOVERY};
-use crate::members::{Members, extension, remove_extension};
+use super::extensions::OFFER_RECEIPT;
+use crate::members::{Members, extension};
 use crate::{ReadError, Terms, Version};
 
 /// A `PaymentRequired` message: the v2 header, or the body of a v1 402.
@@ -49,7 +49,7 @@ impl Challenge {
     /// The challenge without its recovery token, which would unlock a replay.
     #[must_use]
     pub fn without_secrets(mut self) -> Self {
-        remove_extension(&mut self.json, RECOVERY, "token");
+        super::secrets::remove_secrets(&mut self.json);
         self
     }
 }

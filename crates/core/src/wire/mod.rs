@@ -7,6 +7,7 @@ mod challenge;
 pub mod header;
 mod payment;
 mod refusal;
+pub(crate) mod secrets;
 mod settlement;
 mod terms;
 

@@ -164,8 +164,7 @@ impl Settlement {
     /// The settlement without the retry secrets that a seller may have echoed into it.
     #[must_use]
     pub fn without_secrets(mut self) -> Self {
-        remove_extension(&mut self.json, RECOVERY, "token");
-        remove_extension(&mut self.json, super::extensions::PAYMENT_IDENTIFIER, "id");
+        super::secrets::remove_secrets(&mut self.json);
         self
     }
 

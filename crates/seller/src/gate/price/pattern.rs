@@ -13,6 +13,9 @@ pub(super) struct Pattern {
     pub path: String,
 }
 
+/// `matchit` panics on a path with more parameters than there are letters.
+const MOST_SEGMENTS: usize = 24;
+
 /// What every trailing wildcard becomes.
 pub(super) const WILDCARD: &str = "/{*rest}";
 
@@ -36,6 +39,9 @@ impl Pattern {
             ));
         }
         let (segments, mut path) = (rest.split('/').collect::<Vec<_>>(), String::new());
+        if segments.len() > MOST_SEGMENTS {
+            return Err(bad("the path has more than 24 segments"));
+        }
         for (place, segment) in segments.iter().enumerate() {
             let is_name = |name: &str| {
                 !name.is_empty()

@@ -373,6 +373,8 @@ mod tests {
                 "{pattern}"
             );
         }
+        assert_outcomes(&[&"/:a".repeat(24)], &[(&format!("GET {}", "/x".repeat(24)), "1")]);
+        assert!(Routes::new().add(&"/:a".repeat(25), Price::FREE).is_err());
         for repeat in ["get /A/{other}/", "GET /%61/:id"] {
             assert_eq!(
                 routes(&["GET /a/{id}"]).add(repeat, Price::FREE),

@@ -152,11 +152,16 @@ pub(super) fn check_the_end(state: &mut State) {
         let is_answered = !purchase.received.is_empty();
         let is_recoverable = charges.iter().all(|(key, _)| {
             let stored = &state.ledger[key];
-            matches!(stored.row.sale.phase, Phase::Settled { .. }) && stored.answer.is_some()
+            matches!(stored.row.sale.phase, Phase::Settled { .. } | Phase::Withheld { .. })
+                && stored.answer.is_some()
         });
         let has_one_receipt =
             charges.iter().all(|(key, payment)| match &state.ledger[key].row.papers {
-                papers if papers.receipt.is_none() => papers.is_receipt_owed,
+                // A withheld sale gets its answer and its receipt from the operator's release.
+                papers if papers.receipt.is_none() => {
+                    papers.is_receipt_owed
+                        || matches!(state.ledger[key].row.sale.phase, Phase::Withheld { .. })
+                }
                 papers => payment.receipt.is_none() || payment.receipt == papers.receipt,
             });
         state.promise(is_charged_once, "two charges for one purchase");

@@ -1,6 +1,6 @@
 //! `receipt audit`, and `receipt verify` against a chain.
 
-#![allow(clippy::unwrap_used, reason = "a test may stop on a fault")]
+#![allow(clippy::expect_used, clippy::unwrap_used, reason = "a test may stop on a fault")]
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -159,7 +159,11 @@ async fn a_locked_record_holds_up_no_other() {
     assert_eq!(export(&ledger).await.len(), 41);
 
     psql.wait().unwrap();
-    ledger.put(&mut locked).await.unwrap();
+    // The write that was given up on may land once the lock is gone.
+    if let Err(error) = ledger.put(&mut locked).await {
+        assert_eq!(error, x402_receipt_ledger::LedgerError::Conflict);
+        ledger.put(&mut ledger.get(locked.key()).await.unwrap().unwrap()).await.unwrap();
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Signature checks, remembered when the same signatures are expected again.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use alloy_primitives::Address;
@@ -8,17 +8,23 @@ use alloy_primitives::Address;
 use crate::key::Recoverable;
 use crate::{Digest, KeyId};
 
+/// Threads seldom want the same shard.
+const SHARDS: usize = 256;
+
 /// Does the curve work of the verifier. The key of a remembered result is a hash of everything
 /// that went into it, so remembering never changes an outcome.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Signatures {
-    /// Empty unless results are remembered. Threads seldom want the same shard.
-    shards: Vec<Mutex<HashMap<Digest, Option<Address>>>>,
+    /// Empty unless results are remembered. Trees grow evenly, where hash tables would double.
+    shards: Vec<Mutex<BTreeMap<Digest, Option<Address>>>>,
+    most_in_a_shard: usize,
 }
 
 impl Signatures {
-    pub fn remembering() -> Self {
-        Self { shards: std::iter::repeat_with(Mutex::default).take(256).collect() }
+    /// Remembers up to `most` results, and forgets earlier ones to make room.
+    pub fn remembering(most: usize) -> Self {
+        let shards = std::iter::repeat_with(Mutex::default).take(SHARDS).collect();
+        Self { shards, most_in_a_shard: most / SHARDS }
     }
 
     pub fn recover(&self, signature: &Recoverable, digest: Digest) -> Option<Address> {
@@ -40,9 +46,51 @@ impl Signatures {
             || self.shards[usize::from(key.0[0])].lock().unwrap_or_else(PoisonError::into_inner);
         let known = shard().get(&key).copied();
         known.unwrap_or_else(|| {
-            let outcome = compute();
-            shard().insert(key, outcome);
+            let (outcome, mut shard) = (compute(), shard());
+            if shard.len() >= self.most_in_a_shard {
+                shard.clear();
+            }
+            shard.insert(key, outcome);
             outcome
         })
+    }
+}
+
+impl std::fmt::Debug for Signatures {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Signatures").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of the inputs `0..count` had to be computed.
+    fn computed(signatures: &Signatures, count: u32) -> usize {
+        let is_computed = |number: &u32| {
+            let (input, mut is_computed) = (number.to_be_bytes(), false);
+            let expected = Some(Address::left_padding_from(&input));
+            let compute = || {
+                is_computed = true;
+                expected
+            };
+            assert_eq!(signatures.once(&[&input], compute), expected);
+            is_computed
+        };
+        (0..count).filter(is_computed).count()
+    }
+
+    #[test]
+    fn a_result_is_computed_once_while_there_is_room() {
+        let signatures = Signatures::remembering(usize::MAX);
+        assert_eq!([computed(&signatures, 1000), computed(&signatures, 1000)], [1000, 0]);
+    }
+
+    #[test]
+    fn no_more_is_remembered_than_was_asked() {
+        let signatures = Signatures::remembering(512);
+        computed(&signatures, 10_000);
+        assert!(signatures.shards.iter().all(|shard| shard.lock().unwrap().len() <= 2));
     }
 }

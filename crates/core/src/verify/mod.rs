@@ -25,6 +25,7 @@ use crate::{Chain, ChainQuery, Claims, Held, HttpUrl, ReadError, Request, Timest
 
 /// How far ahead of our clock a seller's may be.
 const CLOCK_SKEW_SECONDS: u64 = 300;
+const OFFERS_REMEMBERED: usize = 2048;
 
 /// Checks purchases. It reads no clock and contacts nothing, and threads may share it.
 #[derive(Debug)]
@@ -32,12 +33,19 @@ pub struct Verifier {
     trust: Trust,
     required: Required,
     signatures: Signatures,
+    /// A buyer meets each offer twice, and sellers give many buyers the same one.
+    offer_signatures: Signatures,
 }
 
 impl Verifier {
     /// A verifier that needs the [default checks](Required::default).
     pub fn new(trust: Trust) -> Self {
-        Self { trust, required: Required::default(), signatures: Signatures::default() }
+        Self {
+            trust,
+            required: Required::default(),
+            signatures: Signatures::default(),
+            offer_signatures: Signatures::remembering(OFFERS_REMEMBERED),
+        }
     }
 
     /// Sets the checks that must pass. All are run either way, and any failure fails the purchase.
@@ -50,7 +58,7 @@ impl Verifier {
     /// purchases repeat, as they do in the ledgers of a seller and its buyer.
     #[must_use]
     pub fn remembering_signatures(self) -> Self {
-        Self { signatures: Signatures::remembering(), ..self }
+        Self { signatures: Signatures::remembering(usize::MAX), ..self }
     }
 
     /// What it trusts.

@@ -3,7 +3,7 @@
 use super::Verifier;
 use crate::signed::{Jws, Opened, Proof};
 use crate::text::Quoted;
-use crate::{Check, Code, KeyId, OpenError, Origin};
+use crate::{Check, Claims, Code, KeyId, OpenError, Origin};
 
 pub(super) fn unopened(error: OpenError) -> Check {
     match error {
@@ -21,24 +21,35 @@ impl Verifier {
         opened: &Opened<'_>,
         origin: Option<&Origin>,
     ) -> Result<KeyId, Check> {
+        let signatures = match opened.claims {
+            Claims::Offer(_) => &self.offer_signatures,
+            _ => &self.signatures,
+        };
+        let holds =
+            |key: &KeyId, jws: &Jws<'_>| signatures.verify(key, jws.signed_bytes, &jws.signature);
         match &opened.proof {
             Proof::Eip712 { digest, signature } => {
-                let address = self.signatures.recover(signature, *digest);
+                let address = signatures.recover(signature, *digest);
                 address.map(KeyId::from).ok_or_else(|| {
                     Check::fail(Code::BadSignature, "the signature recovers to no key")
                 })
             }
             Proof::Jws(jws) => match &jws.header.key {
-                Some(key) if self.holds(key, jws) => Ok(key.clone()),
+                Some(key) if holds(key, jws) => Ok(key.clone()),
                 Some(key) => Err(does_not_hold(key, "")),
-                None => self.find_named_key(jws, origin),
+                None => self.find_named_key(jws, origin, |key| holds(key, jws)),
             },
         }
     }
 
     /// A `kid` such as `did:web:…#key-1` is a label, which a seller may move to a new key. So
     /// each key that we hold is tried, and nothing is ever fetched.
-    fn find_named_key(&self, jws: &Jws<'_>, origin: Option<&Origin>) -> Result<KeyId, Check> {
+    fn find_named_key(
+        &self,
+        jws: &Jws<'_>,
+        origin: Option<&Origin>,
+        holds: impl Fn(&KeyId) -> bool,
+    ) -> Result<KeyId, Check> {
         let (algorithm, kid) = (jws.header.algorithm, &jws.header.kid);
         let listed = || {
             origin
@@ -51,10 +62,8 @@ impl Verifier {
         let expected = self.trust.pinned.iter().chain(labelled).filter(|key| key.suits(algorithm));
         let others =
             listed().filter(|trusted| !trusted.kids.contains(kid)).map(|trusted| &trusted.key);
-        if let Some(key) = expected
-            .clone()
-            .chain(others.filter(|key| key.suits(algorithm)))
-            .find(|key| self.holds(key, jws))
+        if let Some(key) =
+            expected.clone().chain(others.filter(|key| key.suits(algorithm))).find(|key| holds(key))
         {
             return Ok(key.clone());
         }
@@ -67,10 +76,6 @@ impl Verifier {
                 format!("no key is held for {}; {next_step}", Quoted(kid)),
             ),
         })
-    }
-
-    fn holds(&self, key: &KeyId, jws: &Jws<'_>) -> bool {
-        self.signatures.verify(key, jws.signed_bytes, &jws.signature)
     }
 }
 

@@ -76,7 +76,8 @@ impl Books {
             let (line, evidence) = parse(record)?;
             Ok((line, entries(evidence, &self.verifier, &self.chain.files, self.at)))
         };
-        let examined: Vec<_> = batch.into_par_iter().map(examine).collect();
+        // In small pieces, so that no core waits long for another at the end of a batch.
+        let examined: Vec<_> = batch.into_par_iter().with_max_len(8).map(examine).collect();
         let mut errors = Vec::new();
         for outcome in examined {
             match outcome {

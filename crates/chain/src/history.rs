@@ -66,7 +66,8 @@ impl Collector {
         let mut by_nonce: Vec<_> =
             keyed.filter_map(|(place, event)| Some((event.nonce()?, place))).collect();
         by_nonce.sort_unstable();
-        let by_nonce = by_nonce.into_iter().map(|(_, place)| place).collect();
+        // Collected by value, the places would keep the pairs' memory.
+        let by_nonce = by_nonce.iter().map(|(_, place)| *place).collect();
         let mut history = History { events, by_nonce, distrusted, passed_over };
         history.order_equal_nonces();
         history

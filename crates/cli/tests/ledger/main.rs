@@ -13,8 +13,6 @@ mod outages;
 mod process;
 mod reading;
 mod replicas;
-#[cfg(target_os = "linux")]
-mod speed;
 mod upkeep;
 #[allow(dead_code, reason = "it is shared with the tests of `serve`")]
 #[path = "../serve/wire.rs"]

@@ -19,9 +19,12 @@ const MOST_SEGMENTS: usize = 24;
 /// What every trailing wildcard becomes.
 pub(super) const WILDCARD: &str = "/{*rest}";
 
+const FLASK_PARAMETERS: [&str; 7] =
+    ["<", "<int:", "<float:", "<str:", "<string:", "<slug:", "<uuid:"];
+
 impl Pattern {
-    /// Takes the syntax of Express and of the official SDK too: as plain text, `:id` or `*` would
-    /// match nothing, and the route would be free without a word.
+    /// Takes the syntax of Express, Flask, Django and the official SDK too, and refuses that of
+    /// others: as plain text, `:id` would match nothing, and the route would be free without a word.
     pub fn parse(text: &str) -> Result<Self, PriceError> {
         let bad = |problem: &str| PriceError::BadPattern(problem.to_owned());
         let (method, path) = match text.split_whitespace().collect::<Vec<_>>()[..] {
@@ -53,12 +56,16 @@ impl Pattern {
                     .and_then(|rest: &str| rest.strip_suffix(close))
                     .is_some_and(is_name)
             };
-            if *segment == "*" || inside("{*", "}") || inside("*", "") {
+            if *segment == "*" || inside("{*", "}") || inside("*", "") || inside("<path:", ">") {
                 if place + 1 != segments.len() {
                     return Err(bad("a wildcard must come last; use {name} for one segment"));
                 }
                 path.push_str(WILDCARD);
-            } else if inside("{", "}") || inside(":", "") || inside("[", "]") {
+            } else if inside("{", "}")
+                || inside(":", "")
+                || inside("[", "]")
+                || FLASK_PARAMETERS.into_iter().any(|open| inside(open, ">"))
+            {
                 path.push_str(&format!("/{{p{place}}}"));
             } else {
                 let literal = percent_decode_str(segment)
@@ -66,10 +73,11 @@ impl Pattern {
                     .map_err(|_| bad("the path is not UTF-8"))?;
                 if literal.contains(['{', '}', '*', '[', ']', '/'])
                     || literal.starts_with(':')
+                    || looks_like_a_pattern(segment)
                     || [".", ".."].contains(&&*literal)
                 {
                     return Err(bad(
-                        "a segment must be plain text, a whole {name}, or a last {*name}",
+                        "a segment must be plain text with its signs percent-encoded, a whole {name}, or a last {*name}",
                     ));
                 }
                 path.extend(["/", &literal]);
@@ -82,6 +90,13 @@ impl Pattern {
     pub fn encoded_path(&self) -> String {
         utf8_percent_encode(&self.path, &const { CONTROLS.add(b' ') }).to_string()
     }
+}
+
+/// Whether a segment may be meant as a parameter or a regular expression. Percent-encoding says
+/// that it is not.
+fn looks_like_a_pattern(segment: &str) -> bool {
+    segment.contains(['<', '>', '^', '$', '|'])
+        || [".+", ".:", "-:", "_:", "=:", "@:"].iter().any(|mark| segment.contains(mark))
 }
 
 /// A mistyped method would leave the route unpriced, so only known ones are taken.

@@ -290,6 +290,21 @@ mod tests {
     }
 
     #[test]
+    fn the_parameters_of_flask_and_django_are_not_taken_for_text() {
+        assert_outcomes(
+            &["/a/<id>", "/b/<int:id>/c", "/d/<path:rest>", "/%24metadata", "/models:predict"],
+            &[
+                ("GET /a/5", "1"),
+                ("GET /b/5/c", "2"),
+                ("GET /d/e/f", "3"),
+                ("GET /$metadata", "4"),
+                ("GET /models:predict", "5"),
+                ("GET /a/5/6", "free"),
+            ],
+        );
+    }
+
+    #[test]
     fn wildcards_and_parameters_may_overlap() {
         assert_outcomes(
             &["/*", "/{a}/*", "/{a}/{b}", "/a/*", "/a/{b}/c/*", "/"],
@@ -366,6 +381,14 @@ mod tests {
             "/{a}.json",
             "/a//b",
             "/a/../b",
+            "/<any(a,b):c>",
+            "/a<id>",
+            "/$id",
+            "/report$",
+            "/a|b",
+            "/.+",
+            "/report.:format",
+            "/user-:id",
             "/:id(\\d+)",
         ] {
             assert!(

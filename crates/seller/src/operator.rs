@@ -27,6 +27,9 @@ pub enum OperatorError {
         "only a gate's withheld sale can be released, or one in doubt if its transaction is named"
     )]
     NotReleasable,
+    /// The record is not of an answer that went out and is still kept.
+    #[error("only a gate's answer that went out can be released again, while its window is open")]
+    NotReplayable,
 }
 
 /// Signs the receipts that are owed, each as it should have gone out, and returns how many.
@@ -133,6 +136,17 @@ pub async fn release(
     match step(&books, record, |sale| sale.vouched_for(transaction)).await? {
         (evidence, true) => Ok(evidence),
         (_, false) => Err(OperatorError::NotReleasable),
+    }
+}
+
+/// Makes an answer that a gate has released owed again, on the operator's word that it never
+/// reached the buyer. It is then kept until the buyer comes back, and gets a new window.
+pub async fn release_again(ledger: &Ledger, record: Record) -> Result<Evidence, OperatorError> {
+    let books = LedgerBooks { ledger: ledger.clone(), issuer: None, nodes: HashMap::new() };
+    match step(&books, record, |sale| sale.reopened(books.now())).await {
+        Ok((evidence, true)) => Ok(evidence),
+        Ok((_, false)) | Err(OperatorError::NotReleasable) => Err(OperatorError::NotReplayable),
+        Err(error) => Err(error),
     }
 }
 

@@ -75,6 +75,25 @@ async fn a_withheld_answer_goes_out_only_once_it_is_released() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_answer_whose_replays_were_all_lost_is_released_again() {
+    let market = Market::new(Mode::Gate, "ledger.db").await;
+    process::edit_config(&market.home, "max_replays = 100", "max_replays = 1");
+    let (server, deal) = (market.start(), market.deal("dropped by a proxy"));
+    let first = buy(server.address, &deal).await;
+    buy(server.address, &deal).await;
+    assert_eq!(pay(server.address, &deal).await.unwrap().body["error"], "payment_already_used");
+
+    let nonce = deal.nonce.to_string();
+    let refused = market.ledger("release", &[&nonce]);
+    assert!(refused.code == 1 && refused.stderr.contains("add --again"), "{refused:?}");
+    assert_eq!([0, 1].map(|_| market.ledger("release", &[&nonce, "--again"]).code), [0, 1]);
+    assert_eq!(listed(&market, &deal)["delivered"], false);
+    let again = pay(server.address, &deal).await.unwrap();
+    assert_eq!((again.body, again.receipt), (first.body, first.receipt));
+    market.assert_books_agree();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_sale_in_doubt_is_released_only_with_a_whole_transaction() {
     let market = Market::new(Mode::Gate, "ledger.db").await;
     let (server, deal) = (market.start(), market.deal("doubtful"));

@@ -14,6 +14,12 @@ use crate::wire::{Line, PATIENCE};
 
 struct Nginx(Child);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Buffers {
+    Default,
+    AsInTheManual,
+}
+
 impl Nginx {
     /// Runs `servers` with every other setting, the buffer sizes included, at nginx's default.
     fn start(home: &Home, address: SocketAddr, servers: &str) -> Self {
@@ -35,7 +41,7 @@ impl Nginx {
     }
 
     /// Runs the manual's configuration in front of `server`, on loopback and without TLS.
-    fn in_front_of(home: &Home, server: &Process) -> (Self, SocketAddr) {
+    fn in_front_of(home: &Home, server: &Process, buffers: Buffers) -> (Self, SocketAddr) {
         let manual = std::fs::read_to_string(concat!(
             env!("CARGO_MANIFEST_DIR"),
             "/../../docs/deployment.md"
@@ -43,8 +49,12 @@ impl Nginx {
         .unwrap();
         let block = manual.split("```nginx").nth(1).unwrap().split("```").next().unwrap();
         let address = free_address();
-        let lines: Vec<_> =
-            block.lines().filter(|line| !line.contains("ssl_certificate")).collect();
+        let is_left_out = |line: &str| {
+            let sizes_buffers =
+                line.contains("proxy_buffer_size") || line.contains("proxy_buffers");
+            line.contains("ssl_certificate") || (sizes_buffers && buffers == Buffers::Default)
+        };
+        let lines: Vec<_> = block.lines().filter(|line| !is_left_out(line)).collect();
         let servers = lines.join("\n").replace("443 ssl", &address.to_string());
         assert!(servers.contains("127.0.0.1:8402") && servers.contains(&address.to_string()));
         let servers = servers.replace("127.0.0.1:8402", &server.address.to_string());
@@ -92,7 +102,7 @@ fn both_receipts_pass_through_nginx_under_every_algorithm() {
         let shop = Shop::new(TRUST_NGINX, "");
         shop.home.write("seller.key", testing::key(algorithm, "seller").to_file_text().as_bytes());
         let server = Process::serve(&shop.home);
-        let (_nginx, address) = Nginx::in_front_of(&shop.home, &server);
+        let (_nginx, address) = Nginx::in_front_of(&shop.home, &server, Buffers::Default);
         let (settlement, verdict) = buy(&shop, address, "//%72eport?city=troms%C3%B8", "");
         assert!(settlement.bound_receipt().is_some() && settlement.stock_receipt().is_some());
         assert!(algorithm != Algorithm::Eip712 || verdict == Verdict::Verified);
@@ -105,7 +115,7 @@ fn no_length_of_path_makes_a_receipt_cost_the_answer() {
     let shop = Shop::new(TRUST_NGINX, "");
     edit_config(&shop.home, "GET /report", "GET /*");
     let server = Process::serve(&shop.home);
-    let (_nginx, address) = Nginx::in_front_of(&shop.home, &server);
+    let (_nginx, address) = Nginx::in_front_of(&shop.home, &server, Buffers::Default);
     // As many bytes of its own headers as the manual allows a service.
     let own = format!("Set-Cookie: {}\r\n", "c".repeat(400 - "Set-Cookie: \r\n".len()));
     let receipts = |length: usize| {
@@ -115,6 +125,16 @@ fn no_length_of_path_makes_a_receipt_cost_the_answer() {
     let mut seen: Vec<_> = (50..2000).step_by(50).map(receipts).collect();
     seen.dedup();
     assert_eq!(seen, [(true, true), (true, false), (false, false)]);
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn the_manuals_buffers_take_a_services_long_headers() {
+    let shop = Shop::new(TRUST_NGINX, "");
+    let server = Process::serve(&shop.home);
+    let (_nginx, address) = Nginx::in_front_of(&shop.home, &server, Buffers::AsInTheManual);
+    let own = format!("Content-Security-Policy: {}\r\n", "c".repeat(30_000));
+    assert_eq!(buy(&shop, address, "/report", &own).1, Verdict::Verified);
 }
 
 #[test]

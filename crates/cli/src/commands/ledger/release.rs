@@ -29,6 +29,9 @@ pub struct Args {
     /// For a sale that is still in doubt: your word that this transaction paid for it
     #[arg(long, value_name = "HASH")]
     transaction: Option<TransactionId>,
+    /// For an answer that went out: your word that it never arrived, as when a proxy dropped it
+    #[arg(long, conflicts_with = "transaction")]
+    again: bool,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -45,10 +48,21 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     {
         anyhow::bail!("--transaction: expected 0x and 64 hex digits");
     }
-    match operator::release(&ledger, record, args.transaction.as_ref()).await {
-        Err(refusal @ OperatorError::NotReleasable) => {
-            let hint =
-                if state == State::Unknown { " Try `receipt ledger resolve` first." } else { "" };
+    let went_out = record.evidence.response.is_some();
+    let released = if args.again {
+        operator::release_again(&ledger, record).await
+    } else {
+        operator::release(&ledger, record, args.transaction.as_ref()).await
+    };
+    match released {
+        Err(refusal @ (OperatorError::NotReleasable | OperatorError::NotReplayable)) => {
+            let hint = match state {
+                State::Unknown => " Try `receipt ledger resolve` first.",
+                _ if went_out && !args.again => {
+                    " Its answer went out; if it never arrived, add --again."
+                }
+                _ => "",
+            };
             writeln!(io::stderr(), "{name} is {state}, and was not released: {refusal}.{hint}")?;
             Ok(ExitCode::FAILURE)
         }

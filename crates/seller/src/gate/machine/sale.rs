@@ -336,6 +336,14 @@ impl Sale {
         self.with(Phase::Settled { transaction: transaction.clone(), window: None })
     }
 
+    /// The operator knows that no release reached the buyer, so the answer is owed again. Once the
+    /// window has closed, it may be gone.
+    pub fn reopened(&self, now: Millis) -> Option<Self> {
+        let Phase::Settled { transaction, window: Some(window) } = &self.phase else { return None };
+        let owed = Phase::Settled { transaction: transaction.clone(), window: None };
+        self.with(owed).filter(|_| now < window.closes_at)
+    }
+
     /// The answer goes out: for the first time, which opens the window, or as a replay.
     pub fn released(&self, recovery: Recovery, now: Millis) -> Option<Self> {
         let Phase::Settled { transaction, window } = &self.phase else { return None };

@@ -77,6 +77,22 @@ async fn a_file_of_another_kind_is_refused_untouched() {
 }
 
 #[tokio::test]
+async fn a_file_that_was_moved_while_in_use_loses_nothing() {
+    let place = Place::sqlite();
+    let (ledger, moved) = (place.open().await, place.file().with_file_name("moved.db"));
+    fs::rename(place.file(), &moved).unwrap();
+    let mut record = sale("a");
+    ledger.put(&mut record).await.unwrap();
+    drop(ledger);
+
+    for refusal in [Ledger::open(place.location()).await, Ledger::open_existing(&*moved).await] {
+        assert!(refusal.unwrap_err().to_string().contains("-wal"));
+    }
+    fs::rename(&moved, place.file()).unwrap();
+    assert!(place.open().await.get(record.key()).await.unwrap().is_some());
+}
+
+#[tokio::test]
 async fn a_connection_string_never_becomes_a_file() {
     let folder = tempfile::tempdir().unwrap();
     let opened = Ledger::open(folder.path().join("host=db password=hunter2")).await;

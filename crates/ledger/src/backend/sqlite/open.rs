@@ -23,6 +23,13 @@ pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Connection, Led
     let cannot_open = |cause: &dyn std::fmt::Display| {
         LedgerError::unavailable(format!("cannot open {}: {cause}", name()))
     };
+    // SQLite would throw the log away, and with it the latest records of the file that was here.
+    if has_log(path) && !path.exists() {
+        return Err(LedgerError::BadLocation(format!(
+            "{0} is gone, and its latest records are still in {0}-wal; put the two together again, or delete that to start afresh",
+            name()
+        )));
+    }
     match if_missing {
         IfMissing::Create => create_private(path).map_err(|error| cannot_open(&error))?,
         IfMissing::Refuse if !path.exists() => return Err(LedgerError::Missing(name())),
@@ -49,6 +56,10 @@ pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Connection, Led
             Ok(Err(Unusable::TooNew(found))) => {
                 Err(LedgerError::TooNew { found, known: MIGRATIONS.len() as u32 })
             }
+            Ok(Err(Unusable::Blank)) => Err(LedgerError::damaged(format!(
+                "{} has no tables; a copy of a ledger in use also needs its -wal file",
+                name()
+            ))),
             Ok(Err(Unusable::Foreign)) | Err((Some(ErrorCode::NotADatabase), _)) => {
                 Err(LedgerError::NotALedger(name()))
             }
@@ -63,8 +74,15 @@ pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Connection, Led
 }
 
 enum Unusable {
+    Blank,
     Foreign,
     TooNew(u32),
+}
+
+fn has_log(path: &Path) -> bool {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    std::fs::metadata(log).is_ok_and(|log| log.len() > 0)
 }
 
 /// A ledger holds paid answers and retry secrets, so only its owner may read it.
@@ -84,7 +102,7 @@ fn prepare(
     if_missing: IfMissing,
 ) -> rusqlite::Result<Result<(), Unusable>> {
     let version = match read_version(connection)? {
-        Ok(0) if if_missing == IfMissing::Refuse => return Ok(Err(Unusable::Foreign)),
+        Ok(0) if if_missing == IfMissing::Refuse => return Ok(Err(Unusable::Blank)),
         Ok(version) => version,
         Err(unusable) => return Ok(Err(unusable)),
     };

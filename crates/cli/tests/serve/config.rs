@@ -66,6 +66,13 @@ fn each_mistake_is_refused_with_its_line_and_without_its_secrets() {
             &before_tables("[limits]\nclient_timeout_ms = 0"),
             "line 6: `client_timeout_ms`: expected milliseconds",
         ),
+        (
+            key,
+            &before_tables("ledger = \"$DATABASE_URL\""),
+            "line 5: `ledger`: nothing is expanded",
+        ),
+        (key, &before_tables("ledger = \"C:\\temp\\new.db\""), "needs single quotes"),
+        (key, "key = \"C:\\Users\\seller.key\"", "line 4: `key`: a text with backslashes"),
         (&facilitator, "\n", "line 9: this is for the gate, which needs a [facilitator]"),
         ("base = ", "polygon = ", "line 12: `network`: the gate needs a node"),
         ("eip155:8453", "bsae", "line 12: `network`: expected a network"),

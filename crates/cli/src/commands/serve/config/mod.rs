@@ -141,6 +141,13 @@ fn ledger(source: &Source, file: &File) -> Result<Location> {
         Location::File(_) if text.is_empty() || text.contains("://") => {
             Err("expected the name of a file, or a postgres:// URL")
         }
+        // Each replica would get a file of that name, and sell against the same payments.
+        Location::File(_)
+            if text.starts_with(['$', '%', '~']) || text.contains("${") || text.contains("{{") =>
+        {
+            Err("nothing is expanded here; give a whole path, or a variable's name in `ledger_env`")
+        }
+        Location::File(_) if text.contains(char::is_control) => Err(source::BACKSLASHES),
         Location::File(path) => Ok(Location::File(source.resolve(path))),
         database => Ok(database),
     };

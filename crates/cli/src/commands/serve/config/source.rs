@@ -14,6 +14,8 @@ use zeroize::Zeroizing;
 use crate::files;
 
 const MOST_BYTES: usize = 4 << 20;
+pub const BACKSLASHES: &str =
+    "a text with backslashes, such as a Windows path, needs single quotes";
 
 #[derive(Debug)]
 pub struct Source {
@@ -34,7 +36,11 @@ impl Source {
                 .replace("a nonzero usize", "a whole number above zero")
                 .replace("expected u32", "expected a whole number")
                 .replace("expected i64", "expected a whole number");
-            self.error_in(error.span().unwrap_or_default(), message)
+            let is_escape = ["unicode value", "escape"].iter().any(|it| message.contains(it));
+            self.error_in(
+                error.span().unwrap_or_default(),
+                if is_escape { BACKSLASHES } else { &message },
+            )
         })
     }
 

@@ -57,10 +57,15 @@ impl<'a> Shown<'a> {
     fn checks(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let report = self.report;
         if self.layout != Layout::Full {
-            return deciding(report).try_for_each(|(name, check)| self.check(f, name, check));
+            let unconfirmed = is_unconfirmed(report)
+                .then(|| (CheckName::Settlement, report.check(CheckName::Settlement)));
+            let mut shown = deciding(report).chain(unconfirmed);
+            return shown.try_for_each(|(name, check)| self.check(f, name, check));
         }
         let matters = |(name, check): &(CheckName, &Check)| {
-            check.status != Status::Unproven || report.required().contains(*name)
+            check.status != Status::Unproven
+                || report.required().contains(*name)
+                || (*name == CheckName::Settlement && is_unconfirmed(report))
         };
         let (idle, run): (Vec<_>, Vec<_>) =
             report.checks().partition(|(_, check)| check.code == Code::NotChecked);
@@ -181,6 +186,12 @@ pub fn deciding(report: &Report) -> impl Iterator<Item = (CheckName, &Check)> {
     })
 }
 
+/// Whether a purchase is verified although the chain was asked in vain, which must not go unseen.
+fn is_unconfirmed(report: &Report) -> bool {
+    report.verdict() == Verdict::Verified
+        && report.check(CheckName::Settlement).code == Code::Unconfirmed
+}
+
 /// The verdict in a sentence, which claims no more than the checks that passed.
 fn conclusion(report: &Report) -> String {
     let kind = report.unverified_claims().map_or("receipt", |claims| claims.kind().title());
@@ -196,9 +207,14 @@ fn conclusion(report: &Report) -> String {
         Verdict::Verified => {
             let parts = [CheckName::Payment, CheckName::Request, CheckName::Response].into_iter();
             let proven = parts.filter(|name| report.check(*name).passed());
+            let doubt = if is_unconfirmed(report) {
+                ", but the chain did not confirm the money"
+            } else {
+                ""
+            };
             match in_a_sentence(proven.map(CheckName::as_str)).as_str() {
-                "" => format!("a trusted key signed this {kind}"),
-                parts => format!("a trusted key signed this {kind} for this {parts}"),
+                "" => format!("a trusted key signed this {kind}{doubt}"),
+                parts => format!("a trusted key signed this {kind} for this {parts}{doubt}"),
             }
         }
     }
@@ -206,6 +222,9 @@ fn conclusion(report: &Report) -> String {
 
 /// What to require of a kind of receipt that can never pass the default checks.
 fn hint(report: &Report) -> Option<&'static str> {
+    if is_unconfirmed(report) {
+        return Some("to make the verdict depend on the chain, add settlement to --require");
+    }
     if !deciding(report).any(|(_, check)| check.code == Code::NotBound) {
         return None;
     }

@@ -9,6 +9,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use x402_receipt::SigningKey;
 use zeroize::Zeroizing;
 
+use crate::terminal::may_be_secret;
+
 /// The most bytes of a key file.
 pub const KEY_BYTES: usize = 16 << 10;
 
@@ -17,7 +19,13 @@ pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     if path == "-" {
         return Ok(Box::new(io::stdin()));
     }
-    Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?))
+    let cannot_read = || match path.to_string_lossy() {
+        name if may_be_secret(&name) => {
+            "cannot read a file whose name looks like a URL or a key, and is not shown".into()
+        }
+        name => format!("cannot read {name}"),
+    };
+    Ok(Box::new(File::open(path).with_context(cannot_read)?))
 }
 
 /// `bytes` as UTF-8: a byte-order mark is dropped, and UTF-16 is converted. Not for bodies.

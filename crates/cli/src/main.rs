@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod flags;
+mod precious;
 mod terminal;
 
 use std::io::{self, Write as _};
@@ -58,14 +59,10 @@ fn main() -> ExitCode {
 
 /// clap repeats a misplaced argument, which may be a URL with a password or a private key.
 fn without_secrets(mut error: clap::Error) -> clap::Error {
-    const KEY_DIGITS: usize = 64;
-    let may_be_secret = |text: &str| {
-        ["://", "password="].iter().any(|mark| text.contains(mark))
-            || text.split(|it: char| !it.is_ascii_hexdigit()).any(|run| run.len() >= KEY_DIGITS)
-    };
     for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
     {
-        if matches!(error.get(kind), Some(ContextValue::String(text)) if may_be_secret(text)) {
+        if matches!(error.get(kind), Some(ContextValue::String(text)) if terminal::may_be_secret(text))
+        {
             error.insert(kind, ContextValue::String("(not shown: it may be a secret)".into()));
             error.remove(ContextKind::Suggested);
         }

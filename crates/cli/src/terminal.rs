@@ -14,3 +14,10 @@ pub fn error_line(error: &anyhow::Error) -> String {
     let text = format!("{error:#}");
     format!("{BAD}error:{BAD:#} {}", text.lines().map(printable).collect::<Vec<_>>().join("\n  "))
 }
+
+/// Whether an argument may be a URL with a password, or most of a private key. No error repeats one.
+pub fn may_be_secret(text: &str) -> bool {
+    const ADDRESS_DIGITS: usize = 40;
+    ["://", "password=", "PRIVATE KEY", "\"d\""].iter().any(|mark| text.contains(mark))
+        || text.split(|it: char| !it.is_ascii_hexdigit()).any(|run| run.len() > ADDRESS_DIGITS)
+}

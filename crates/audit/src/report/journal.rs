@@ -45,15 +45,20 @@ impl Wallet {
     }
 }
 
+fn title(side: Side) -> String {
+    format!("; The {side}'s x402 payments that the chain confirms")
+}
+
+/// Whether `text` starts as a [`journal`] does.
+pub fn is_journal(text: &[u8]) -> bool {
+    Side::ALL.iter().any(|side| text.starts_with(title(*side).as_bytes()))
+}
+
 /// Writes an entry for each payment that the chain shows `side` receiving or making, at the
 /// chain's amount, and then asserts each token's total. An entry with findings is flagged `!`.
 pub fn journal(audit: &Audit, side: Side, dialect: Dialect, out: &mut dyn Write) -> io::Result<()> {
     let period = audit.period();
-    writeln!(
-        out,
-        "; The {side}'s x402 payments that the chain confirms, {} to {}.",
-        period.from, period.to
-    )?;
+    writeln!(out, "{}, {} to {}.", title(side), period.from, period.to)?;
     let payments = audit.payments_of(side);
     let mut wallets = BTreeMap::new();
     let mut last = Timestamp::default();
@@ -72,6 +77,9 @@ pub fn journal(audit: &Audit, side: Side, dialect: Dialect, out: &mut dyn Write)
     writeln!(out)?;
     if dialect == Dialect::Hledger {
         writeln!(out, "decimal-mark .")?;
+        for Wallet { commodity, .. } in wallets.values() {
+            writeln!(out, "commodity {commodity}")?;
+        }
     }
     for account in wallets.values().map(|wallet| wallet.account.as_str()).chain([other_account]) {
         match dialect {

@@ -7,7 +7,7 @@ mod json;
 mod table;
 
 pub use html::html;
-pub use journal::{Dialect, journal};
+pub use journal::{Dialect, is_journal, journal};
 pub use json::json;
 pub use table::{csv, daily};
 

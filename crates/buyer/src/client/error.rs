@@ -55,7 +55,7 @@ pub enum Declined {
     #[error(transparent)]
     Terms(#[from] Unpayable),
     /// The challenge has signed offers, and none is of its own terms.
-    #[error("the seller's signed offers are not of the terms that it asks")]
+    #[error("the seller's signed offers are for another URL, or other terms than it asks")]
     OfferContradicted,
     /// The offer is signed by a key whose receipts would fail.
     #[error("the offer is signed by {key}, which {}", distrust(*standing))]

@@ -34,8 +34,12 @@ async fn hostile_terms_are_refused_with_their_cause() {
         ("maxTimeoutSeconds", json!(3601), "stay valid"),
         ("maxTimeoutSeconds", json!(1e30), "stay valid"),
         ("maxTimeoutSeconds", json!(0), "stay valid"),
-        ("amount", json!("1001"), "signed offers are not of the terms"),
-        ("payTo", json!(address("thief").to_string()), "signed offers are not of the terms"),
+        ("amount", json!("1001"), "signed offers are for another URL, or other terms"),
+        (
+            "payTo",
+            json!(address("thief").to_string()),
+            "signed offers are for another URL, or other terms",
+        ),
     ] {
         set_terms(&market, member, value);
         let said = declined(buyer.fetch(&market.order()).await).to_string();

@@ -1,4 +1,4 @@
-//! `receipt keygen`: makes a key for signing receipts.
+//! `receipt keygen`: makes a key for signing receipts, or payments.
 
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ pub fn run(Args { out, alg }: Args) -> Result<ExitCode> {
     writeln!(std::io::stdout(), "{}", key.id())?;
     writeln!(
         anstream::stderr(),
-        "Wrote the private key to {}. Keep it secret. Buyers check your receipts with:\n  \
+        "Wrote the private key to {}. Keep it secret. If it signs your receipts, buyers check them with:\n  \
          {STRONG}receipt verify FILE --signer {}{STRONG:#}",
         printable(&out.to_string_lossy()),
         key.id()

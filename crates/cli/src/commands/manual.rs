@@ -12,7 +12,7 @@ use crate::Cli;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Example:
-  receipt completions bash > ~/.local/share/bash-completion/completions/receipt
+  source <(receipt completions bash)
 
 Exit codes:
   0  they were printed

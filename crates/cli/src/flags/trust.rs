@@ -1,16 +1,19 @@
 //! `--signer`, `--trust` and `--payer`: which keys the person checking trusts.
 
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
+use x402_receipt::text::printable;
 use x402_receipt::{
     Account, Address, InvalidValue, KeyId, Origin, Trust, TrustFile, did_web_origin, json,
 };
 use zeroize::Zeroizing;
 
 use crate::files;
+use crate::terminal::DOUBTFUL;
 
 /// The most bytes of a trust file.
 pub const TRUST_FILE_BYTES: usize = 64 << 20;
@@ -82,6 +85,18 @@ impl TrustFileFlag {
             Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(TrustFile::default()),
             Ok(Ok(file)) if file.is_file() && file.len() == 0 => Ok(TrustFile::default()),
             _ => self.read(),
+        }
+    }
+
+    /// Says so if a file that is named would be started: the name may be mistyped.
+    pub fn warn_if_new(&self) {
+        if let Some(path) = self.named.as_ref().filter(|path| !path.exists()) {
+            let _ = writeln!(
+                anstream::stderr(),
+                "{DOUBTFUL}warning:{DOUBTFUL:#} there is no trust file at {}, so this starts one; \
+                 the keys and revocations in your others do not apply",
+                printable(&path.to_string_lossy())
+            );
         }
     }
 

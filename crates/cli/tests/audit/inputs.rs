@@ -66,13 +66,31 @@ fn a_report_never_replaces_evidence() {
     world.honest(1);
     assert_refused(&world.audit("--csv ./buyer.jsonl"), "is an input");
     assert_refused(&world.audit("--journal books.txt"), ".beancount");
+    let key = x402_receipt::testing::key(x402_receipt::Algorithm::Eip712, "seller").to_file_text();
+    for (flag, name, contents, refusal) in [
+        ("--csv", "other.db", "SQLite format 3\0", "is a database"),
+        ("--html", "seller.KEY", &key, "is a private key"),
+        ("--daily", "other.jsonl", "{\"evidence\":1}", "may be evidence"),
+        ("--journal", "main.journal", "; My books", "not a journal that an audit wrote"),
+    ] {
+        assert_refused(
+            &world.audit(&format!("{flag} {}", world.home.write(name, contents))),
+            refusal,
+        );
+        assert_eq!(world.home.read(name), contents);
+    }
+    for _ in 0..2 {
+        assert_eq!(world.audit("--journal x402.journal --csv x402.csv --html x402.html").code, 3);
+    }
 }
 
 #[test]
 fn a_mistyped_node_is_not_repeated() {
-    let outcome = World::new().audit("--rpc http://127.0.0.1:1/hunter2?key=hunter2");
-    assert_refused(&outcome, "NETWORK=URL");
-    assert!(!outcome.stderr.contains("hunter2"));
+    for (flag, refusal) in [("--rpc ", "NETWORK=URL"), ("--chain base=", "looks like a URL")] {
+        let outcome = World::new().audit(&format!("{flag}http://127.0.0.1:1/hunter2?key=hunter2"));
+        assert_refused(&outcome, refusal);
+        assert!(!outcome.stderr.contains("hunter2"));
+    }
 }
 
 #[test]
@@ -90,6 +108,10 @@ fn verify_finds_the_settlement_in_a_file() {
         world.home.write("one.json", record.to_line());
         let report = report(&world.run("verify one.json --chain logs.json --json"));
         assert_eq!(report["checks"]["settlement"]["code"], code);
+        let command = format!("verify one.json --chain logs.json --signer {}", world.key.id());
+        let shown = world.run(&command).stdout;
+        let headline = shown.lines().next().unwrap();
+        assert_eq!(headline.contains("did not confirm"), code == "unconfirmed", "{shown}");
     }
 }
 

@@ -97,7 +97,7 @@ fn beancount_accepts_the_journal() {
 #[test]
 #[ignore = "needs hledger"]
 fn hledger_accepts_the_journal() {
-    assert_checked_by("hledger", "-f books.journal check accounts ordereddates", "books.journal");
+    assert_checked_by("hledger", "-f books.journal check --strict ordereddates", "books.journal");
 }
 
 #[test]

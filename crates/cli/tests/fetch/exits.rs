@@ -53,6 +53,24 @@ fn what_is_not_delivered_says_whether_money_moved() {
 }
 
 #[test]
+fn a_seller_that_will_not_replay_is_not_to_be_asked_again() {
+    let scene = Scene::new();
+    let used = r#"{"error":"payment_already_used","charged":"yes","retry":"never"}"#;
+    scene.seller.after_charging(Some(Raw::new(409, used)));
+    assert!(!scene.fetch(&[], 5, "pay again with --new").stderr.contains("same command"));
+}
+
+#[test]
+fn a_failed_run_leaves_the_evidence_of_an_answer() {
+    let (scene, flags) = (Scene::new(), ["--evidence", "evidence.json"]);
+    scene.fetch(&flags, 0, "Paid");
+    let paid = scene.home.read("evidence.json");
+    scene.seller.instead(refusal("insufficient_funds"));
+    scene.fetch(&flags, 4, "left as it is");
+    assert_eq!(scene.home.read("evidence.json"), paid);
+}
+
+#[test]
 fn new_signs_again() {
     let scene = Scene::new();
     scene.seller.instead(Raw::new(402, "{}"));
@@ -94,6 +112,8 @@ fn nothing_is_sent_if_the_ledger_or_an_output_cannot_be_written() {
         &["-o", "missing/answer"][..],
         &["--evidence", "."],
         &["-o", "./wallet.key"],
+        &["-o", scene.home.write("seller.key", key(Algorithm::EdDsa, "seller").to_file_text())],
+        &["--evidence", scene.home.write("other.db", "SQLite format 3\0")],
         &["-o", "bought.db", "--ledger", "bought.db"],
         &["-o", "same", "--evidence", "same"],
     ] {

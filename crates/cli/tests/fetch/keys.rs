@@ -27,7 +27,9 @@ fn a_new_key_is_learnt_once_and_the_evidence_then_verifies_offline() {
 fn a_trust_file_that_is_named_is_started() {
     let scene = Scene::new();
     let key = publish_new_key(&scene, "first");
-    scene.fetch(&["--trust", "trust.json", "--require", "payment"], 0, "Now trusting");
+    let flags = ["--trust", "trust.json", "--require", "payment"];
+    assert!(scene.fetch(&flags, 0, "Now trusting").stderr.contains("no trust file at trust.json"));
+    assert!(!scene.fetch(&flags, 0, "VERIFIED").stderr.contains("no trust file"));
     assert!(scene.home.read("trust.json").contains(key.as_str()));
 }
 

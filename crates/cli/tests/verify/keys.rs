@@ -103,6 +103,7 @@ fn edits_at_the_same_moment_all_count() {
         home.command(line.split(' '))
             .env("RECEIPT_TRUST", "new/keys")
             .stdout(Stdio::null())
+            .stderr(Stdio::null())
             .spawn()
             .unwrap()
     };

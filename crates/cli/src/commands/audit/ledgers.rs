@@ -1,6 +1,5 @@
 //! Reading ledgers, as databases or as exports, into the books.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -14,6 +13,7 @@ use x402_receipt_ledger::{Ledger, Line, Location};
 
 use super::Meter;
 use crate::files;
+use crate::precious::is_sqlite;
 
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_RECORDS: usize = 4096;
@@ -58,13 +58,7 @@ pub fn read(paths: &[PathBuf], books: &mut Books, runtime: &Runtime, meter: &Met
 
 /// Whatever does not exist as a file is left to the ledger, whose errors hide a URL's password.
 fn database(path: &Path) -> Option<Location> {
-    const SQLITE: &[u8; 16] = b"SQLite format 3\0";
-    let is_sqlite = || {
-        let mut start = [0; SQLITE.len()];
-        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && start == *SQLITE
-    };
-    let is_database = if path.is_file() { is_sqlite() } else { path != "-" && !path.exists() };
+    let is_database = if path.is_file() { is_sqlite(path) } else { path != "-" && !path.exists() };
     is_database.then(|| path.to_str().map_or_else(|| path.into(), Location::from))
 }
 

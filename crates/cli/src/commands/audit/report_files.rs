@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use x402_receipt::Side;
 use x402_receipt_audit::Audit;
 use x402_receipt_audit::report::{self, Dialect};
 
 use super::Meter;
 use crate::files;
+use crate::precious::{ensure_replaceable, start_of};
 
 #[derive(Debug, clap::Args)]
 pub struct ReportFiles {
@@ -55,6 +56,20 @@ impl ReportFiles {
                 "{shown} is an input or another report; choose another name"
             );
             in_use.push(whole);
+            ensure_replaceable(path).with_context(|| format!("cannot write {shown}"))?;
+            // No report is JSON. With its own file forgotten, a flag takes the first ledger.
+            ensure!(
+                !start_of(path).starts_with(b"{"),
+                "{shown} holds JSON, which may be evidence; choose another name"
+            );
+        }
+        if let Some(path) = &self.journal {
+            let start = start_of(path);
+            ensure!(
+                start.is_empty() || report::is_journal(&start),
+                "{} is not a journal that an audit wrote; choose another name, and include that in yours",
+                path.display()
+            );
         }
         Ok(())
     }

@@ -38,7 +38,11 @@ impl Run<'_> {
         }
         Ok(match quote.payable() {
             Ok(terms) => {
-                writeln!(out, "Without --dry-run, this would pay {}.", terms.money())?;
+                writeln!(out, "A new purchase would pay {}.", terms.money())?;
+                writeln!(
+                    out,
+                    "{FAINT}The ledger, with its open purchases and the day's spending, was not read.{FAINT:#}"
+                )?;
                 Exit::Delivered
             }
             Err(declined) => self.narrator.declined(&declined),
@@ -49,7 +53,9 @@ impl Run<'_> {
 fn describe(offer: &OfferStanding, terms: &Terms) -> String {
     match offer {
         OfferStanding::Absent => "none that can be checked".into(),
-        OfferStanding::Contradicted => "failed: no signed offer is of these terms".into(),
+        OfferStanding::Contradicted => {
+            "failed: no signed offer is of these terms for this URL".into()
+        }
         OfferStanding::Signed(key, Standing::Pinned | Standing::Listed) => {
             format!("verified: signed by {key}, a trusted key")
         }

@@ -41,6 +41,7 @@ struct Run<'a> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    args.trust.file.warn_if_new();
     let narrator = Arc::new(Narrator::new(args.silent));
     let run = Run { order: request::order(&args)?, config: args.config()?, args: &args, narrator };
     let runtime = crate::small_runtime()?;

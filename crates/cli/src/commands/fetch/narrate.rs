@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use http::header::LOCATION;
 use x402_receipt::text::{Quoted, printable};
 use x402_receipt::{Authorized, State};
-use x402_receipt_buyer::decision::{Case, Doubt};
+use x402_receipt_buyer::decision::{Case, Doubt, Reply, Retry};
 use x402_receipt_buyer::{Answer, Bought, Declined, Obstacle, Step, Undelivered, Unpayable};
 use x402_receipt_ledger::{LedgerError, Location};
 
@@ -119,8 +119,12 @@ impl Narrator {
         let next = match declined {
             Declined::Terms(Unpayable::Price { .. }) => "to pay this price, raise --max-price",
             Declined::Terms(Unpayable::Network(_)) => "to pay there, add it with --network",
-            Declined::Terms(_) | Declined::OfferContradicted => {
-                "--dry-run shows the seller's terms"
+            Declined::Terms(_) => "--dry-run shows the seller's terms",
+            Declined::OfferContradicted => {
+                "check that the URL has the host that the seller publishes (its `public_url`)"
+            }
+            Declined::Unreachable(cause) if cause.contains("certificate") => {
+                "to trust a private authority, name its certificate in SSL_CERT_FILE"
             }
             Declined::OfferSigner { .. } | Declined::OfferRequired => {
                 "check --signer and `receipt trust list`"
@@ -143,6 +147,7 @@ impl Narrator {
             Some(to) => {
                 format!("redirects are not followed, so fetch {} if you trust it", Quoted(to))
             }
+            None if answer.status.is_server_error() => "run the same command again later".into(),
             None => "check the request, and run it again".into(),
         };
         let cause = format_args!("the seller answered {}{}", answer.status, excerpt(answer));
@@ -167,6 +172,11 @@ impl Narrator {
             }
             State::Unpaid => format!(
                 "{unpaid}; {again}, which sends the same authorization until it expires at {expiry}."
+            ),
+            State::Settled if answer.as_ref().is_some_and(is_final) => format!(
+                "{price} was charged, and the seller will not send the answer unless it releases \
+                 it; take `receipt ledger show` of nonce {} to the seller, or pay again with --new.",
+                authorized.id().nonce
             ),
             State::Settled => format!(
                 "{price} was charged; {again} to ask for the answer without paying twice, \
@@ -203,6 +213,12 @@ impl Narrator {
 
 fn price(authorized: &Authorized) -> String {
     authorized.money().map_or_else(|| "the price".into(), |money| money.to_string())
+}
+
+/// Whether the seller says that sending the same payment again will not help.
+fn is_final(answer: &Answer) -> bool {
+    let retry = Reply::read(answer.status.as_u16(), [], &answer.body).notice.retry;
+    matches!(retry, Some(Retry::Never | Retry::NewPayment))
 }
 
 fn excerpt(answer: &Answer) -> String {

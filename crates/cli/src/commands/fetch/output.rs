@@ -4,13 +4,14 @@ use std::io::{self, IsTerminal as _, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use x402_receipt::Evidence;
 use x402_receipt::text::printable;
+use x402_receipt::{Evidence, limits};
 use x402_receipt_buyer::Answer;
 use x402_receipt_ledger::Location;
 
 use super::Args;
 use crate::files;
+use crate::precious::ensure_replaceable;
 
 /// Finds out, before anything is paid, that the outputs can be written and would destroy nothing.
 pub fn check_destinations(args: &Args, ledger: &Location) -> Result<()> {
@@ -27,6 +28,7 @@ pub fn check_destinations(args: &Args, ledger: &Location) -> Result<()> {
         }
         let place = real_place(path).with_context(cannot_write)?;
         ensure!(!taken.contains(&place), "{}: this run uses it for something else", cannot_write());
+        ensure_replaceable(path).with_context(cannot_write)?;
         tempfile::tempfile_in(place.parent().unwrap_or(&place)).with_context(cannot_write)?;
         taken.push(place);
     }
@@ -77,7 +79,19 @@ fn for_terminal(bytes: &[u8]) -> String {
 
 pub fn write_evidence(args: &Args, evidence: &Evidence) -> Result<()> {
     let Some(path) = &args.evidence else { return Ok(()) };
+    // With a large answer, that file may be the only whole record of its purchase.
+    ensure!(
+        evidence.response.is_some() || !holds_an_answer(path),
+        "{} is the evidence of an answer, and was left as it is",
+        path.display()
+    );
     files::replace(path, |file| Ok(writeln!(file, "{}", evidence.to_line())?))
+}
+
+fn holds_an_answer(path: &Path) -> bool {
+    let held =
+        || Evidence::from_slice(&files::read_bytes(path, limits::RECORD_BYTES + 1).ok()?).ok();
+    path.is_file() && held().is_some_and(|evidence| evidence.response.is_some())
 }
 
 #[cfg(test)]

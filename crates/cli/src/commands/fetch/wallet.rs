@@ -11,6 +11,7 @@ use x402_receipt_buyer::Wallet;
 use zeroize::Zeroizing;
 
 use crate::files;
+use crate::terminal::may_be_secret;
 
 const KEY_VARIABLE: &str = "RECEIPT_WALLET_KEY";
 const PASSWORD_VARIABLE: &str = "RECEIPT_WALLET_PASSWORD";
@@ -40,10 +41,8 @@ pub fn load(flags: &WalletFlags) -> Result<Wallet> {
 }
 
 fn read_file(path: &Path, flags: &WalletFlags) -> Result<SigningKey> {
-    // Before any message can repeat it. Part of a key is a secret too.
-    let mut runs = path.as_os_str().as_encoded_bytes().split(|byte| !byte.is_ascii_hexdigit());
     ensure!(
-        path.exists() || runs.all(|digits| digits.len() <= 40),
+        path.exists() || !may_be_secret(&path.to_string_lossy()),
         "--wallet takes the name of a file, and never a key, which other users could see; \
          put the key in a file or in {KEY_VARIABLE}"
     );

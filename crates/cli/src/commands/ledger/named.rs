@@ -17,12 +17,18 @@ pub struct NameArg {
 }
 
 impl NameArg {
+    /// Everything that the name can stand for. With NAME forgotten, it is the ledger that ends up here.
+    pub fn readings(&self) -> Result<Vec<Name>> {
+        let names = Name::readings(self.name.trim());
+        if names.is_empty() || self.name.contains("://") || self.name.ends_with(".db") {
+            bail!("NAME must be an operation id, a nonce or a transaction, and comes after LEDGER");
+        }
+        Ok(names)
+    }
+
     /// The records with the name, and of `side` if that is given. If there is none, it says so.
     pub async fn all(&self, ledger: &Ledger, side: Option<Side>) -> Result<Vec<Record>> {
-        let names = Name::readings(self.name.trim());
-        if names.is_empty() {
-            bail!("NAME must be an operation id, a nonce or a transaction");
-        }
+        let names = self.readings()?;
         let mut records = Vec::<Record>::new();
         for name in &names {
             let mut found = ledger.find(name).await?;

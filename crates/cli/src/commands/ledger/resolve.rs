@@ -87,7 +87,7 @@ fn of_purchase(resolution: x402_receipt_buyer::Resolution) -> Finding {
         OnChain::Unknown(reason) => reason,
     };
     if open && state == State::Settled {
-        remark += "; run the same `receipt fetch` again for the answer";
+        remark += "; the same `receipt fetch` asks for its answer, and one with --new closes it";
     }
     let is_open = open || is_unproven || state == State::Unknown;
     Finding { name: authorized.id().nonce.to_string(), state, remark, is_open }

@@ -15,7 +15,7 @@ use super::{LedgerArg, exit_code};
     after_help = "\
 Example:
   receipt ledger show ledger.db 0x6f1c… > purchase.json
-  receipt verify purchase.json
+  receipt verify purchase.json --require payment
 
 Exit codes: 0 printed; 1 no purchase has that name, or several do; 2 bad usage or an unreadable ledger."
 )]
@@ -34,6 +34,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     const ADVICE: &str = "Give one of those names, choose with --side, or print them with --all.";
+    args.name.readings()?;
     let ledger = args.ledger.open().await?;
     let mut out = io::stdout().lock();
     if args.all {

@@ -91,6 +91,9 @@ impl OneKey {
 }
 
 pub fn run(Args { action, file: flag }: Args) -> Result<ExitCode> {
+    if matches!(action, Action::Revoke(_)) {
+        flag.warn_if_new();
+    }
     let said = match action {
         Action::Add(args) => add::run(&args, &flag)?,
         Action::List { origin, json } => {

@@ -21,7 +21,9 @@ pub use report::{Report, Verdict, Verified};
 use signer::Payee;
 
 use crate::signed::Opened;
-use crate::{Chain, ChainQuery, Claims, Held, HttpUrl, ReadError, Request, Timestamp, Trust};
+use crate::{
+    BoundReceipt, Chain, ChainQuery, Claims, Held, HttpUrl, ReadError, Request, Timestamp, Trust,
+};
 
 /// How far ahead of our clock a seller's may be.
 const CLOCK_SKEW_SECONDS: u64 = 300;
@@ -146,7 +148,12 @@ impl Verifier {
             signed_at,
         );
         let settlement = match (query.as_ref().zip(on_chain.as_ref()), chain) {
-            (Some((query, found)), _) => settlement::check_settlement(held, query, found),
+            (Some((query, found)), _) => {
+                // The mark of a replay is unsigned, and cannot excuse the payment that was signed for.
+                let named = claims.and_then(Claims::bound).map(BoundReceipt::payment_id);
+                let is_named = payment.passed() || named.as_ref() == Some(&query.id);
+                settlement::check_settlement(held.is_replay() && !is_named, query, found)
+            }
             (None, Some(_)) => Check::unproven(
                 Code::NotSupplied,
                 "no nonce, payee and amount are held to look for; give the payment with --payment",

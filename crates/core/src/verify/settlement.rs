@@ -45,10 +45,11 @@ pub(super) fn query(
     })
 }
 
-pub(super) fn check_settlement(held: &Held<'_>, query: &ChainQuery, found: &OnChain) -> Check {
+/// `is_replay` is whether the answer is that of an earlier payment than the one in `query`.
+pub(super) fn check_settlement(is_replay: bool, query: &ChainQuery, found: &OnChain) -> Check {
     let ChainQuery { pay_to, amount, .. } = query;
     let unspent = |fact: String| {
-        if held.is_replay() {
+        if is_replay {
             Check::unproven(
                 Code::Replayed,
                 format!("{fact}, as is right for a replay; check the first payment"),

@@ -58,10 +58,11 @@ fn a_required_settlement_needs_a_chain() {
 
 #[test]
 fn a_replay_or_a_charge_of_zero_rightly_spends_nothing() {
-    let replay = replayed(deal().evidence(&seller()));
+    let mut replay = replayed(deal().evidence(&seller()));
+    replay.payment = testing::Deal::new("a retry").payment();
     assert_report(
         &verify_on(OnChain::NeverSpent, &replay),
-        "verified: settlement unproven replayed",
+        "unproven: settlement unproven replayed",
     );
     let free = sold(by_permit2(Some(0)));
     assert_report(
@@ -160,4 +161,23 @@ fn absence_from_a_guessed_token_is_never_asked_for() {
     assert_eq!(valid_before(guessed(deal().unreceipted())), None);
     assert_eq!(valid_before(guessed(deal_in_unknown_token().evidence(&seller()))), None);
     assert_eq!(valid_before(guessed(deal().evidence(&seller()))), Some(THEN.plus(300)));
+}
+
+#[test]
+fn the_mark_of_a_replay_does_not_excuse_the_payment_that_the_receipt_names() {
+    let marked = replayed(deal().evidence(&seller()));
+    let mut bare =
+        Purchase::from_json(json::Parsed { value: to_json(&marked), duplicate_key: None })
+            .unwrap()
+            .unwrap();
+    bare.payment = None;
+    let Spend { transaction, finality, .. } = spend();
+    let cancelled = OnChain::Cancelled { transaction, finality };
+    for report in [
+        verify_on(OnChain::NeverSpent, &marked),
+        verify_on(cancelled.clone(), &marked),
+        verify_on(cancelled, &bare),
+    ] {
+        assert_report(&report, "failed: settlement fail not_settled");
+    }
 }

@@ -189,7 +189,7 @@ pub fn deciding(report: &Report) -> impl Iterator<Item = (CheckName, &Check)> {
 /// Whether a purchase is verified although the chain was asked in vain, which must not go unseen.
 fn is_unconfirmed(report: &Report) -> bool {
     report.verdict() == Verdict::Verified
-        && report.check(CheckName::Settlement).code == Code::Unconfirmed
+        && matches!(report.check(CheckName::Settlement).code, Code::Unconfirmed | Code::Replayed)
 }
 
 /// The verdict in a sentence, which claims no more than the checks that passed.

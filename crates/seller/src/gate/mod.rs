@@ -5,6 +5,7 @@ mod background;
 mod bill;
 pub(crate) mod books;
 pub(crate) mod machine;
+mod opaque;
 mod paid;
 mod presence;
 mod price;

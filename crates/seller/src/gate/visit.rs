@@ -11,16 +11,16 @@ use serde_json::Value;
 use tokio::time::timeout;
 use x402_receipt::coding::DecodeError;
 use x402_receipt::text::Quoted;
-use x402_receipt::{self as core, Account, Authorized, OperationId, Settlement};
+use x402_receipt::{self as core, Account, Authorization, Authorized, OperationId, Settlement};
 use x402_receipt_ledger::{Record, StoredAnswer, Watcher};
 
-use super::Shared;
 use super::books::{LedgerBooks, terms_of};
 use super::machine::decide::{Arrival, Proof};
 use super::machine::sale::{AnswerFacts, Holder, Sale, Settled};
 use super::machine::world::{Row, Visit};
 use super::presence::Presence;
 use super::upstream::{self, Payer, PayerClaim};
+use super::{Shared, opaque};
 use crate::buffer::{Buffered, Shortfall};
 use crate::facilitator::{NoAnswer, Verification};
 use crate::inner::Inner;
@@ -154,6 +154,9 @@ impl Visit<LedgerBooks> for HttpVisit {
                 .amount()
                 .is_ok_and(|amount| amount.is_none_or(|amount| amount == terms.amount));
         match settlement.transaction().filter(|_| is_this_payment) {
+            Some(transaction) if *evidence.payment.authorization() == Authorization::Opaque => {
+                opaque::outcome(&self.gate.books, row, transaction).await
+            }
             Some(transaction) => Settled::Yes(transaction),
             None => not_a_success(&settlement),
         }

@@ -6,6 +6,7 @@ mod allowance;
 mod gate_answers;
 mod gate_doubt;
 mod hook;
+mod opaque;
 mod recovery;
 mod shop;
 mod signers;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use x402_receipt::{Evidence, Issuer, Side, SignError, State, TransactionId};
 use x402_receipt_chain::Node;
-use x402_receipt_ledger::{Filter, Ledger, LedgerError, Record};
+use x402_receipt_ledger::{Filter, Ledger, LedgerError, Record, StoredAnswer};
 
 use crate::gate::books::{LedgerBooks, ask_node, to_row};
 use crate::gate::machine::sale::{ChainShows, Sale};
@@ -102,7 +102,7 @@ async fn note(
 ) -> Result<Evidence, OperatorError> {
     let mut record = match to_row(record) {
         Ok(row) => {
-            return Ok(step(books, row.papers, |sale| sale.after_chain(shown, books.now()))
+            return Ok(step(books, row.papers, None, |sale| sale.after_chain(shown, books.now()))
                 .await?
                 .0);
         }
@@ -133,7 +133,7 @@ pub async fn release(
     transaction: Option<&TransactionId>,
 ) -> Result<Evidence, OperatorError> {
     let books = LedgerBooks { ledger: ledger.clone(), issuer: None, nodes: HashMap::new() };
-    match step(&books, record, |sale| sale.vouched_for(transaction)).await? {
+    match step(&books, record, None, |sale| sale.vouched_for(transaction)).await? {
         (evidence, true) => Ok(evidence),
         (_, false) => Err(OperatorError::NotReleasable),
     }
@@ -143,7 +143,9 @@ pub async fn release(
 /// reached the buyer. It is then kept until the buyer comes back, and gets a new window.
 pub async fn release_again(ledger: &Ledger, record: Record) -> Result<Evidence, OperatorError> {
     let books = LedgerBooks { ledger: ledger.clone(), issuer: None, nodes: HashMap::new() };
-    match step(&books, record, |sale| sale.reopened(books.now())).await {
+    // Stored again in the same write, in case the window closes and it is purged meanwhile.
+    let answer = ledger.answer(record.key()).await?.ok_or(OperatorError::NotReplayable)?;
+    match step(&books, record, Some(&answer), |sale| sale.reopened(books.now())).await {
         Ok((evidence, true)) => Ok(evidence),
         Ok((_, false)) | Err(OperatorError::NotReleasable) => Err(OperatorError::NotReplayable),
         Err(error) => Err(error),
@@ -154,10 +156,11 @@ pub async fn release_again(ledger: &Ledger, record: Record) -> Result<Evidence, 
 async fn step(
     books: &LedgerBooks,
     record: Record,
+    answer: Option<&StoredAnswer>,
     step: impl Fn(&Sale) -> Option<Sale> + Sync,
 ) -> Result<(Evidence, bool), OperatorError> {
     let mut row = to_row(record).map_err(|_| OperatorError::NotReleasable)?;
-    let applied = advance(books, &mut row, None, step).await;
+    let applied = advance(books, &mut row, answer, step).await;
     Ok((
         row.papers.evidence,
         applied.map_err(|_| LedgerError::Unavailable("the sale could not be written".into()))?,

@@ -86,7 +86,12 @@ async fn an_answer_whose_replays_were_all_lost_is_released_again() {
     let nonce = deal.nonce.to_string();
     let refused = market.ledger("release", &[&nonce]);
     assert!(refused.code == 1 && refused.stderr.contains("add --again"), "{refused:?}");
+    let import = |into, from| market.home.run(["ledger", "import", into, "--from", from]).code;
+    assert_eq!([import("backup.db", "ledger.db"), import("next.db", "ledger.db")], [0, 0]);
     assert_eq!([0, 1].map(|_| market.ledger("release", &[&nonce, "--again"]).code), [0, 1]);
+    assert_eq!([import("ledger.db", "backup.db"), import("next.db", "ledger.db")], [0, 0]);
+    let moved = market.home.run(["ledger", "list", "next.db", "--json"]).stdout;
+    assert!(moved.contains(r#""delivered":false"#), "{moved}");
     assert_eq!(listed(&market, &deal)["delivered"], false);
     let again = pay(server.address, &deal).await.unwrap();
     assert_eq!((again.body, again.receipt), (first.body, first.receipt));

@@ -3,7 +3,7 @@
 //! A settlement, a receipt and a delivery are facts that a record only ever gains. Between two
 //! records with the same facts, only a shared history can show which is the later.
 
-use x402_receipt::{Body, Evidence, Request, Settlement, State};
+use x402_receipt::{Body, Evidence, Request, Settlement, Side, State};
 
 use super::{Difference, Imported};
 use crate::Record;
@@ -44,7 +44,14 @@ pub(super) fn merge(ours: Option<Record>, theirs: &Record) -> Merge {
 }
 
 fn compare(ours: &Record, theirs: &Record, share_history: bool) -> Result<Imported, Difference> {
-    let (had, has) = (facts(&ours.evidence), facts(&theirs.evidence));
+    // A gate takes back a release that never reached its buyer, so there the history decides.
+    let is_gates_sale = |record: &Record| {
+        record.private.is_some()
+            && (record.evidence.recorded_by, record.evidence.state)
+                == (Side::Seller, State::Settled)
+    };
+    let counts_delivery = !(share_history && is_gates_sale(ours) && is_gates_sale(theirs));
+    let [had, has] = [ours, theirs].map(|record| facts(&record.evidence, counts_delivery));
     let lacks =
         |one: [bool; 3], other| one.into_iter().zip(other).any(|pair| pair == (false, true));
     let (gains, loses) = (lacks(had, has), lacks(has, had));
@@ -75,9 +82,13 @@ fn compare(ours: &Record, theirs: &Record, share_history: bool) -> Result<Import
     }
 }
 
-fn facts(evidence: &Evidence) -> [bool; 3] {
+fn facts(evidence: &Evidence, counts_delivery: bool) -> [bool; 3] {
     let receipt = evidence.settlement.as_ref().and_then(Settlement::bound_receipt);
-    [evidence.state == State::Settled, receipt.is_some(), evidence.response.is_some()]
+    [
+        evidence.state == State::Settled,
+        receipt.is_some(),
+        counts_delivery && evidence.response.is_some(),
+    ]
 }
 
 fn contradiction(ours: &Evidence, theirs: &Evidence) -> Option<&'static str> {

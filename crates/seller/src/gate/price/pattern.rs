@@ -19,8 +19,8 @@ const MOST_SEGMENTS: usize = 24;
 /// What every trailing wildcard becomes.
 pub(super) const WILDCARD: &str = "/{*rest}";
 
-const FLASK_PARAMETERS: [&str; 7] =
-    ["<", "<int:", "<float:", "<str:", "<string:", "<slug:", "<uuid:"];
+/// Not `<int:id>` and its kind: read as any segment, they would take paths from dearer routes.
+const FLASK_PARAMETERS: [&str; 3] = ["<", "<str:", "<string:"];
 
 impl Pattern {
     /// Takes the syntax of Express, Flask, Django and the official SDK too, and refuses that of
@@ -72,12 +72,11 @@ impl Pattern {
                     .decode_utf8()
                     .map_err(|_| bad("the path is not UTF-8"))?;
                 if literal.contains(['{', '}', '*', '[', ']', '/'])
-                    || literal.starts_with(':')
                     || looks_like_a_pattern(segment)
                     || [".", ".."].contains(&&*literal)
                 {
                     return Err(bad(
-                        "a segment must be plain text with its signs percent-encoded, a whole {name}, or a last {*name}",
+                        "a segment must be plain text with its signs percent-encoded (%3A for a colon), a whole {name}, or a last {*name}",
                     ));
                 }
                 path.extend(["/", &literal]);
@@ -95,8 +94,7 @@ impl Pattern {
 /// Whether a segment may be meant as a parameter or a regular expression. Percent-encoding says
 /// that it is not.
 fn looks_like_a_pattern(segment: &str) -> bool {
-    segment.contains(['<', '>', '^', '$', '|'])
-        || [".+", ".:", "-:", "_:", "=:", "@:"].iter().any(|mark| segment.contains(mark))
+    segment.contains([':', '<', '>', '^', '$', '|']) || segment.contains(".+")
 }
 
 /// A mistyped method would leave the route unpriced, so only known ones are taken.

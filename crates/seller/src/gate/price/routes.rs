@@ -292,7 +292,7 @@ mod tests {
     #[test]
     fn the_parameters_of_flask_and_django_are_not_taken_for_text() {
         assert_outcomes(
-            &["/a/<id>", "/b/<int:id>/c", "/d/<path:rest>", "/%24metadata", "/models:predict"],
+            &["/a/<id>", "/b/<str:id>/c", "/d/<path:rest>", "/%24metadata", "/models%3Apredict"],
             &[
                 ("GET /a/5", "1"),
                 ("GET /b/5/c", "2"),
@@ -388,7 +388,8 @@ mod tests {
             "/a|b",
             "/.+",
             "/report.:format",
-            "/user-:id",
+            "/v:version",
+            "/<int:id>",
             "/:id(\\d+)",
         ] {
             assert!(

@@ -8,11 +8,12 @@ use anyhow::{Result, ensure};
 
 use crate::files;
 
-/// The first bytes of a regular file, or none. Reading a pipe would take them from it.
+/// The start of a regular file, as text if it is that. Reading a pipe would take it from there.
 pub fn start_of(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     if path.is_file() {
-        let _ = File::open(path).and_then(|file| file.take(128).read_to_end(&mut start));
+        let _ = File::open(path)
+            .and_then(|file| files::as_text(file).take(4096).read_to_end(&mut start));
     }
     start
 }
@@ -26,7 +27,11 @@ pub fn ensure_replaceable(path: &Path) -> Result<()> {
     let has_key_name = path
         .extension()
         .is_some_and(|it| ["key", "pem", "jwk"].map(Into::into).contains(&it.to_ascii_lowercase()));
-    ensure!(!is_sqlite(path), "it is a database; choose another name");
+    let is_log = ["-wal", "-shm"].iter().any(|end| path.to_string_lossy().ends_with(end));
+    ensure!(
+        !is_sqlite(path) && !is_log,
+        "it is a database, or named as a part of one; choose another name"
+    );
     ensure!(
         !(has_key_name && path.is_file() && files::read_key(path).is_ok()),
         "it is a private key; choose another name"

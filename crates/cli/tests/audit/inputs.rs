@@ -71,6 +71,8 @@ fn a_report_never_replaces_evidence() {
         ("--csv", "other.db", "SQLite format 3\0", "is a database"),
         ("--html", "seller.KEY", &key, "is a private key"),
         ("--daily", "other.jsonl", "{\"evidence\":1}", "may be evidence"),
+        ("--csv", "resaved.jsonl", "\u{feff}\r\n{}", "may be evidence"),
+        ("--csv", "other.db-wal", "pages", "a part of one"),
         ("--journal", "main.journal", "; My books", "not a journal that an audit wrote"),
     ] {
         assert_refused(

@@ -88,6 +88,8 @@ async fn a_file_that_was_moved_while_in_use_loses_nothing() {
     for refusal in [Ledger::open(place.location()).await, Ledger::open_existing(&*moved).await] {
         assert!(refusal.unwrap_err().to_string().contains("-wal"));
     }
+    fs::write(place.file(), "").unwrap();
+    assert!(Ledger::open_existing(place.location()).await.is_err());
     fs::rename(&moved, place.file()).unwrap();
     assert!(place.open().await.get(record.key()).await.unwrap().is_some());
 }

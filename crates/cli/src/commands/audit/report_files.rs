@@ -59,7 +59,7 @@ impl ReportFiles {
             ensure_replaceable(path).with_context(|| format!("cannot write {shown}"))?;
             // No report is JSON. With its own file forgotten, a flag takes the first ledger.
             ensure!(
-                !start_of(path).starts_with(b"{"),
+                !matches!(start_of(path).trim_ascii_start(), [b'{' | b'[', ..]),
                 "{shown} holds JSON, which may be evidence; choose another name"
             );
         }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
@@ -24,9 +24,9 @@ pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Connection, Led
         LedgerError::unavailable(format!("cannot open {}: {cause}", name()))
     };
     // SQLite would throw the log away, and with it the latest records of the file that was here.
-    if has_log(path) && !path.exists() {
+    if has_bytes(&log_of(path)) && !has_bytes(path) {
         return Err(LedgerError::BadLocation(format!(
-            "{0} is gone, and its latest records are still in {0}-wal; put the two together again, or delete that to start afresh",
+            "{0} is gone or empty, and its latest records are still in {0}-wal; put the two together again, or delete that to start afresh",
             name()
         )));
     }
@@ -79,10 +79,14 @@ enum Unusable {
     TooNew(u32),
 }
 
-fn has_log(path: &Path) -> bool {
+fn log_of(path: &Path) -> PathBuf {
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");
-    std::fs::metadata(log).is_ok_and(|log| log.len() > 0)
+    log.into()
+}
+
+fn has_bytes(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() > 0)
 }
 
 /// A ledger holds paid answers and retry secrets, so only its owner may read it.

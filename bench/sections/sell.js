@@ -1,8 +1,8 @@
 // Paid requests through the hook and the gate.
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { RECEIPT, RUST } from '../support/bench.js';
-import { latencies, Market } from '../support/market.js';
+import { familyCpu, latencies, Market } from '../support/market.js';
 import { figure } from '../support/report.js';
 
 /** @typedef {import('../support/bench.js').Bench} Bench */
@@ -79,7 +79,7 @@ export async function gate(bench) {
   const [, books] = await bench.bulkBooks();
   const [ledger, rows] = [Market.newLedger(), `${figure(books.count)} rows in the ledger`];
   await bench.run([RECEIPT, 'ledger', 'import', ledger, '--from', books.seller]);
-  const many = bench.count(8000, 400_000);
+  const many = bench.count(8000, 500_000);
   const filled = await sellers.add(
     `\`receipt serve\`, ${rows}`,
     await market.binary({ ledger }),
@@ -105,36 +105,42 @@ export async function gate(bench) {
     16,
     ' MB',
   );
-  await latency(market, Math.round((official.perCpu * 10) / 2));
+  await latency(market, (official.perCpu * 10) / 2, ours.perWall / 2);
 }
 
 /**
  * @param {Market} market
- * @param {number} perSecond
+ * @param {number} goalRate Half of ten times the official seller's rate.
+ * @param {number} ownRate Half of what the gate sold in a wall second.
  */
-async function latency(market, perSecond) {
+async function latency(market, goalRate, ownRate) {
   const { bench, url } = market;
   const shop = await market.binary();
-  const payments = await market.payments(shop, bench.count(perSecond * 10));
-  const direct = await latencies(payments, perSecond, async (paymentPayload) => {
-    const body = JSON.stringify({ paymentPayload });
-    await market.send(`${url}/verify`, { method: 'POST' }, body);
-    await market.send(`${url}/report`);
-    await market.send(`${url}/settle`, { method: 'POST' }, body);
-  });
-  const gated = await latencies(payments, perSecond, (payment) => market.buy(shop, payment));
+  /** @type {import('../support/report.js').Row[]} */
+  const rows = [];
+  for (const perSecond of [ownRate, goalRate].map(Math.round)) {
+    const payments = await market.payments(shop, bench.count(perSecond * 10));
+    const direct = await latencies(payments, perSecond, async (paymentPayload) => {
+      const body = JSON.stringify({ paymentPayload });
+      await market.send(`${url}/verify`, { method: 'POST' }, body);
+      await market.send(`${url}/report`);
+      await market.send(`${url}/settle`, { method: 'POST' }, body);
+    });
+    const gated = await latencies(payments, perSecond, (payment) => market.buy(shop, payment));
+    rows.push(
+      ['Through `receipt serve`', perSecond, gated.p50, gated.p99],
+      ['Verify, upstream and settle, called directly', perSecond, direct.p50, direct.p99],
+    );
+    const [work, mostMs] = [`The gate, p99 overhead at ${figure(perSecond)} a second`, 10];
+    if (direct.p99 > mostMs) bench.report.unmeasured(work, 'the machine is too busy');
+    else bench.report.goal(work, gated.p99 - direct.p99, 'at most', mostMs, ' ms');
+  }
   bench.report.table(
     "The gate's delay",
-    `At a steady ${figure(perSecond)} paid requests a second: half of ten times the official seller's rate.`,
-    ['Path', 'Median ms', 'p99 ms'],
-    [
-      ['Through `receipt serve`', gated.p50, gated.p99],
-      ['Verify, upstream and settle, called directly', direct.p50, direct.p99],
-    ],
+    "At two steady rates: half of what the gate sold, and half of ten times the official seller's.",
+    ['Path', 'Requests a second', 'Median ms', 'p99 ms'],
+    rows,
   );
-  const [work, mostMs] = ['The gate, p99 overhead at half load', 10];
-  if (direct.p99 > mostMs) bench.report.unmeasured(work, 'the machine is too busy');
-  else bench.report.goal(work, gated.p99 - direct.p99, 'at most', mostMs, ' ms');
 }
 
 /** @param {Bench} bench */
@@ -143,20 +149,24 @@ export async function postgres(bench) {
   const server = spawn(RUST, ['postgres'], { stdio: ['pipe', 'pipe', 'inherit'] });
   const exited = once(server, 'exit');
   bench.lifetime.after(() => server.stdin.end() && exited);
-  const [url] = await Promise.race([once(server.stdout, 'data'), exited]);
-  if (!Buffer.isBuffer(url)) throw new Error('PostgreSQL did not start; is it installed?');
+  const [line] = await Promise.race([once(server.stdout, 'data'), exited]);
+  if (!Buffer.isBuffer(line)) throw new Error('PostgreSQL did not start; is it installed?');
+
+  const [url, postmaster] = String(line).trim().split(' ');
 
   const market = await Market.open(bench);
-  const [sellers, count] = [new Sellers(market), bench.count(6000)];
+  const [sellers, count] = [new Sellers(market), bench.count(6000, 40_000)];
   const file = await sellers.add('`receipt serve`, SQLite', await market.binary(), count);
-  const shared = await sellers.add(
-    '`receipt serve`, PostgreSQL',
-    await market.binary({ ledger: String(url).trim() }),
-    count,
-  );
+  const [shop, idle] = [await market.binary({ ledger: url }), familyCpu(postmaster)];
+  const shared = await sellers.add('`receipt serve`, PostgreSQL', shop, count);
+  const sales = count + Math.ceil(count / 4);
+  const perCpu = sales / (familyCpu(postmaster) - idle);
+  const size = `SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables`;
+  const kilobytes = Number(execFileSync('psql', ['-XAtc', size, url])) / sales / 1000;
   sellers.print(
     'The gate on PostgreSQL',
-    "The database runs on the same cores. Its CPU time is not in the gate's.",
+    "The database runs on the same cores, and its CPU time is not in the gate's. " +
+      `It took ${figure(perCpu)} sales per CPU second of its own, and ${figure(kilobytes)} KB for each.`,
   );
   bench.report.goal(
     'The gate on PostgreSQL against SQLite, per wall second',

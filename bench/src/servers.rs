@@ -58,7 +58,8 @@ async fn settle_everything(headers: HeaderMap) -> Result<impl IntoResponse, Stat
 
 pub fn postgres() -> Result<()> {
     let server = PostgresServer::start();
-    println!("{}", server.database());
+    let postmaster = fs::read_to_string(server.folder().join("data/postmaster.pid"))?;
+    println!("{} {}", server.database(), postmaster.lines().next().context("no process id")?);
     io::copy(&mut io::stdin(), &mut io::sink())?;
     Ok(())
 }

@@ -40,6 +40,18 @@ function usageOf({ child: { pid } }) {
   return { cpu: (Number(user) + Number(system)) / 100, megabytes: Number(kilobytes) / 1024 };
 }
 
+/**
+ * The CPU seconds of a process and its children, living and dead.
+ * @param {string} pid
+ * @returns {number}
+ */
+export function familyCpu(pid) {
+  const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 15);
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
+  const seconds = [...ticks.map((it) => Number(it) / 100), ...children.map(familyCpu)];
+  return seconds.reduce((sum, part) => sum + part);
+}
+
 export class Market {
   static #ledgers = 0;
   key = newSellerKey();

@@ -115,6 +115,16 @@ mod tests {
     }
 
     #[test]
+    fn removes_four_codings_and_no_more() {
+        let decoded = |count| {
+            let packed = (0..count).fold(b"plain".to_vec(), |body, _| gzip(&body));
+            decode(&vec!["gzip"; count].join(","), &packed, 1000)
+                .is_ok_and(|body| *body == *b"plain")
+        };
+        assert_eq!([4, 5].map(decoded), [true, false]);
+    }
+
+    #[test]
     fn refuses_a_brotli_window_past_the_standard() {
         // "plain" behind a header that asks for a window of 2^30 bytes.
         let packed = hex::decode("111e080002706c61696e03").unwrap();

@@ -89,7 +89,10 @@ impl HeadLines {
         let mut config = httparse::ParserConfig::default();
         // A progress meter may have written among the headers.
         config.ignore_invalid_headers_in_requests(true).ignore_invalid_headers_in_responses(true);
-        let refused = |error: httparse::Error| Cause::Http(error.to_string());
+        let refused = |error| match error {
+            httparse::Error::TooManyHeaders => Cause::too_large(MOST_HEADERS, "headers"),
+            error => Cause::Http(error.to_string()),
+        };
         let (start, headers) = if self.text.starts_with(b"HTTP/") {
             let mut response = httparse::Response::new(&mut room);
             config.parse_response(&mut response, &self.text).map_err(refused)?;

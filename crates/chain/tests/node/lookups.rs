@@ -121,3 +121,15 @@ async fn another_chain_is_refused_and_no_error_repeats_the_key() {
     let shown = format!("{error} {error:?} {:?}", denying.node);
     assert!(shown.contains("bad key") && !shown.contains(KEY), "{shown}");
 }
+
+#[tokio::test]
+async fn a_reply_past_the_limit_is_refused() {
+    const LIMIT: usize = 64 << 20;
+    let chain = chain();
+    let wordy = Provider::start(&chain, |_, reply| {
+        reply["padding"] = "a".repeat(LIMIT).into();
+        200
+    });
+    let error = wordy.await.node.find(&query(&deal(&chain))).await.unwrap_err();
+    assert!(error.to_string().contains(&LIMIT.to_string()), "{error}");
+}

@@ -102,6 +102,7 @@ fn what_cannot_be_passed_on_is_refused() {
         ("POST /", "Content-Length: 1\r\nContent-Length: 2\r\n".into(), 400),
         ("GET /", format!("Cookie: {}\r\n", "x".repeat(2000)), 431),
         ("GET /", format!("Cookie: {}\r\n", "x".repeat(1 << 20)), 431),
+        ("GET /", "A: b\r\n".repeat(101), 431),
     ] {
         assert_eq!(server.connect().ask(start, &headers).message().status(), status, "{start}");
     }

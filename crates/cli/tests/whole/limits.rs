@@ -71,3 +71,21 @@ fn a_header_past_its_limit_is_refused() {
     );
     assert_refused(&home, "true", "verify header.txt", limits::HEADER_BYTES);
 }
+
+#[test]
+fn a_saved_head_past_its_limits_is_refused() {
+    let home = Home::new();
+    let head = |lines: String| format!("HTTP/1.1 200 OK\r\n{lines}\r\n");
+    home.write("long.txt", head(format!("Cookie: {}\r\n", "a".repeat(4000)).repeat(70)));
+    assert_refused(&home, "true", "verify long.txt", 256 << 10);
+    home.write("many.txt", head("A: b\r\n".repeat(257)));
+    assert_refused(&home, "true", "verify many.txt", 256);
+}
+
+#[test]
+fn an_endless_export_without_a_header_row_is_refused() {
+    let home = Home::new();
+    home.write("empty.jsonl", "");
+    let (code, said) = capped(&home, "yes a,b,c", "audit empty.jsonl --chain /dev/stdin");
+    assert!(code == Some(2) && said.contains("neither JSON logs nor"), "{code:?} {said}");
+}

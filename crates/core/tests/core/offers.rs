@@ -76,3 +76,17 @@ fn the_check_finds_the_offer_among_others_within_a_limit() {
     assert_eq!(check(&forged(limits::OFFERS_CHECKED - 1)), Code::Ok);
     assert_eq!(check(&forged(limits::OFFERS_CHECKED)), Code::NoOffer);
 }
+
+#[test]
+fn a_retired_key_still_proves_an_offer_that_ended_before_it() {
+    let signer_check = |valid_until| {
+        let mut file = TrustFile::default();
+        file.add(&origin(), seller().id().clone(), THEN).unwrap();
+        file.retire(&origin(), seller().id(), THEN.plus(10)).unwrap();
+        let bare = signed(&seller(), Offer { valid_until: Some(valid_until), ..offer() });
+        let purchase = read(&bare.to_string()).unwrap().unwrap();
+        let report = Verifier::new(Trust { file, ..Trust::default() }).verify(&purchase, NOW);
+        report.check(CheckName::Signer).code
+    };
+    assert_eq!([10, 11].map(|end| signer_check(THEN.plus(end))), [Code::Ok, Code::WrongSigner]);
+}

@@ -227,3 +227,39 @@ fn as_replay(mut record: Record) -> Record {
         Some("the seller replayed an earlier sale with the same key and transaction".into());
     record
 }
+
+#[cfg(test)]
+mod tests {
+    use x402_receipt::Algorithm;
+    use x402_receipt::testing::{self, Deal};
+    use x402_receipt_ledger::Filter;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn half_of_the_room_for_waiting_records_is_kept_for_sales() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("ledger.db");
+        let ledger = Ledger::open(file.as_path()).await.unwrap();
+        let key = testing::key(Algorithm::Eip712, "seller");
+        let seller = Seller::new("https://api.example.com".parse().unwrap(), key, ledger.clone());
+        let recorder = Arc::new(Recorder::new(seller.clone()));
+        let _taken = recorder.waiting_room.try_acquire_many(MOST_WAITING as u32 / 2).unwrap();
+        let sql = |text| rusqlite::Connection::open(&file).unwrap().execute_batch(text).unwrap();
+        sql("CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(ABORT, 'full'); END");
+
+        for (state, tasks_left) in [(State::Unpaid, 0), (State::Settled, 1)] {
+            let mut record = Record::new(Deal::new(state.as_str()).unreceipted());
+            record.evidence.state = state;
+            recorder.begin(record.clone()).await.finish(record).await;
+            let has_place = || recorder.waiting_room.available_permits() < MOST_WAITING / 2;
+            while seller.sales.len() > tasks_left || (tasks_left == 1 && !has_place()) {
+                sleep(Duration::from_millis(5)).await;
+            }
+        }
+        sql("DROP TRIGGER full");
+        seller.drain().await;
+        let kept = ledger.scan(Filter::All).next().await.unwrap().unwrap();
+        assert_eq!(kept.iter().map(|it| it.evidence.state).collect::<Vec<_>>(), [State::Settled]);
+    }
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::{Extension, Router, routing};
-use futures_util::stream;
+use futures_util::{FutureExt as _, StreamExt as _, stream};
 use http::{Method, StatusCode};
 use serde_json::json;
 use x402_receipt::{
@@ -223,6 +223,37 @@ async fn a_request_body_that_is_too_large_or_slow_is_refused_before_anything_els
     }
     assert_eq!(shop.trail(), []);
     assert_eq!(ask(&app, paying("/report", &payment).map(|_| "1234".into())).await.status, 200);
+}
+
+#[tokio::test]
+async fn large_request_bodies_share_a_room_and_give_it_back() {
+    const BYTES: usize = 4 << 20;
+    let mut shop = Shop::open().await;
+    let mut limits = Limits::default();
+    (limits.request_bytes, limits.body_time) = (BYTES, Duration::from_secs(600));
+    shop.seller = shop.seller.clone().with_limits(limits);
+    let (app, payment) = (shop.another_gate("$0.001", |gate| gate).await, shop.payment().await);
+    let send = |body: Body| ask(&app, paying("/report", &payment).map(|_| body));
+    let unfinished = || {
+        let start = stream::iter([std::io::Result::Ok(vec![0; BYTES])]);
+        Box::pin(send(Body::from_stream(start.chain(stream::pending()))))
+    };
+    let mut uploads: Vec<_> = (0..16).map(|_| unfinished()).collect();
+    assert!(uploads.iter_mut().all(|upload| upload.now_or_never().is_none()));
+
+    send(vec![0; BYTES].into()).await.assert_refusal("429 busy no same_payment");
+    uploads.pop();
+    assert_eq!(send(vec![0; BYTES].into()).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_facilitators_reply_past_the_limit_is_no_answer() {
+    let shop = Shop::open().await;
+    let padding = "a".repeat(x402_receipt::limits::MESSAGE_BYTES);
+    shop.bank.script(Verify, [Fault::reply(200, json!({ "isValid": true, "padding": padding }))]);
+    let answer = shop.spend(&shop.payment().await).await;
+    answer.assert_refusal("502 facilitator_unavailable no same_payment");
+    assert_eq!((shop.trail(), shop.handler.runs()), (vec![Verify], 0));
 }
 
 #[tokio::test]

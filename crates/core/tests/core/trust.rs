@@ -32,6 +32,7 @@ fn refreshing_adds_keys_and_drops_none() {
     let listed = file.origin(&origin()).unwrap();
     assert_eq!(listed.readings.iter().map(|it| &it.text).collect::<Vec<_>>(), ["old", "new"]);
     assert_eq!(listed.keys[0].kids, [DidDocument::kid(&origin(), &key("old"))]);
+    assert!(listed.keys[0].kids[0].starts_with("did:web:api.example.com#"));
 }
 
 #[test]
@@ -154,4 +155,25 @@ fn the_file_reads_back_and_refuses_what_could_hide_a_revocation() {
         let text = edited(&json, [("/origins", origins)]).to_string();
         assert!(matches!(error(&text), TrustError::Repeated(_)), "{text}");
     }
+}
+
+#[test]
+fn an_https_origin_speaks_for_itself_once_and_for_plain_http() {
+    let mut file = TrustFile::default();
+    discover(&mut file, &["only"]);
+    assert_eq!(file.origins().len(), 1);
+    for asked in [ORIGIN, "http://api.example.com"] {
+        let speaking: Vec<_> = file.speaking_for(&asked.parse().unwrap()).collect();
+        assert_eq!(speaking, [&file.origins()[0]], "{asked}");
+    }
+}
+
+#[test]
+fn a_verifier_shows_what_it_trusts_and_requires() {
+    let required = Required::these([CheckName::Offer]);
+    let verifier = pinning(&seller()).requiring(required);
+    assert_eq!(
+        (&verifier.trust().pinned[..], verifier.required()),
+        (&[seller().id().clone()][..], required)
+    );
 }

@@ -8,6 +8,8 @@ pub(crate) mod decide;
 pub(crate) mod ending;
 pub(crate) mod flow;
 pub(crate) mod resolve;
+#[cfg(test)]
+mod rules;
 pub(crate) mod sale;
 #[cfg(test)]
 mod simulation;

@@ -40,7 +40,7 @@ pub struct Transfer {
 }
 
 /// What an [`Event`] did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Action {
     /// An authorization was used, and this is its own transfer.
     Paid(Nonce, Transfer),

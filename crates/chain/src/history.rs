@@ -1,5 +1,6 @@
 //! Events from any sources, paired, without repeats, and indexed.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -68,7 +69,8 @@ impl Collector {
         by_nonce.sort_unstable();
         // Collected by value, the places would keep the pairs' memory.
         let by_nonce = by_nonce.iter().map(|(_, place)| *place).collect();
-        let mut history = History { events, by_nonce, distrusted, passed_over };
+        let batched = batched(&events);
+        let mut history = History { events, by_nonce, batched, distrusted, passed_over };
         history.order_equal_nonces();
         history
     }
@@ -89,12 +91,15 @@ fn repeats(events: &[Event]) -> Vec<bool> {
     for transaction in events.chunk_by(together) {
         let has_rows = transaction.last().is_some_and(|it| matches!(it.action, Action::Listed(_)));
         let mut logged = HashMap::<Moved, u32>::new();
+        let in_first_fork = LazyCell::new(|| {
+            let first = transaction.iter().take_while(|it| it.fork == transaction[0].fork);
+            first.map(|it| (moved(it), it.action)).collect::<HashSet<_>>()
+        });
         for event in transaction {
             repeats.push(if let Action::Listed(_) = event.action {
                 logged.get(&moved(event)).is_some_and(|count| event.index < *count)
             } else if event.fork != transaction[0].fork {
-                let same = |it: &Event| (moved(it), it.action) == (moved(event), event.action);
-                transaction.iter().take_while(|it| it.fork == transaction[0].fork).any(same)
+                in_first_fork.contains(&(moved(event), event.action))
             } else {
                 if has_rows {
                     *logged.entry(moved(event)).or_default() += 1;
@@ -106,6 +111,17 @@ fn repeats(events: &[Event]) -> Vec<bool> {
     repeats
 }
 
+/// A use whose transfer is missing counts too: it is a payment all the same.
+fn batched(events: &[Event]) -> HashMap<(Digest, Address), usize> {
+    let batches = events.chunk_by(|a, b| a.transaction == b.transaction).filter(|it| it.len() > 1);
+    let mut counts = HashMap::new();
+    for event in batches.flatten().filter(|it| !matches!(it.action, Action::Cancelled(_))) {
+        *counts.entry((event.transaction, event.payer)).or_default() += 1;
+    }
+    counts.retain(|_, count| *count > 1);
+    counts
+}
+
 /// What some sources show. As a [`Chain`] it proves presence only.
 #[derive(Debug, Default)]
 pub struct History {
@@ -113,6 +129,9 @@ pub struct History {
     events: Vec<Event>,
     /// The places of the events that have a nonce, sorted by [`Self::key`].
     by_nonce: Vec<usize>,
+    /// How many payments a payer has in a transaction, where that is more than one.
+    batched: HashMap<(Digest, Address), usize>,
+
     distrusted: u64,
     passed_over: HashSet<Address>,
 }
@@ -173,11 +192,8 @@ impl History {
     pub(crate) fn reading_of(&self, event: &Event) -> OnChain {
         let (transaction, finality) = (TransactionId::Evm(event.transaction), event.finality);
         let spend = |Transfer { to, amount }, transaction| {
-            // A use whose transfer is missing counts too: it is a payment all the same.
-            let payments = self.events[self.of_transaction(event.transaction)]
-                .iter()
-                .filter(|it| it.payer == event.payer && !matches!(it.action, Action::Cancelled(_)));
-            let payments_of_payer = payments.count();
+            let payments_of_payer =
+                *self.batched.get(&(event.transaction, event.payer)).unwrap_or(&1);
             Spend { transaction, pay_to: to.into(), amount, payments_of_payer, finality }
         };
         match event.action {

@@ -171,6 +171,8 @@ fn an_https_origin_speaks_for_itself_once_and_for_plain_http() {
 #[test]
 fn a_verifier_shows_what_it_trusts_and_requires() {
     let required = Required::these([CheckName::Offer]);
+    assert!(Required::these([CheckName::Signer; 3]).contains(CheckName::Signer));
+    assert!(Required::these([CheckName::Offer; 2]).contains(CheckName::Offer));
     let verifier = pinning(&seller()).requiring(required);
     assert_eq!(
         (&verifier.trust().pinned[..], verifier.required()),

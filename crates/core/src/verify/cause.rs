@@ -97,3 +97,17 @@ impl io::Write for Capped {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write as _;
+
+    use super::*;
+
+    #[test]
+    fn rewritten_output_stops_at_its_cap() {
+        let fits =
+            |more: usize| Capped { bytes: vec![0; 1], most_bytes: 4 }.write(&vec![0; more]).is_ok();
+        assert_eq!([3, 4, 5].map(fits), [true, false, false]);
+    }
+}

@@ -91,6 +91,7 @@ mod tests {
     fn no_more_is_remembered_than_was_asked() {
         let signatures = Signatures::remembering(512);
         computed(&signatures, 10_000);
-        assert!(signatures.shards.iter().all(|shard| shard.lock().unwrap().len() <= 2));
+        let sizes = signatures.shards.iter().map(|shard| shard.lock().unwrap().len());
+        assert_eq!(sizes.max(), Some(2));
     }
 }

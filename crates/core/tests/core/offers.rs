@@ -90,3 +90,11 @@ fn a_retired_key_still_proves_an_offer_that_ended_before_it() {
     };
     assert_eq!([10, 11].map(|end| signer_check(THEN.plus(end))), [Code::Ok, Code::WrongSigner]);
 }
+
+#[test]
+fn an_offer_whose_signature_does_not_hold_contradicts_the_terms() {
+    let header = json!({ "alg": "EdDSA", "kid": jws_seller().id().self_describing_kid() });
+    let payload = signed(&seller(), offer())["payload"].to_string();
+    let forged = signed_jws(&testing::key(Algorithm::EdDsa, "forger"), &header, &payload);
+    assert_eq!(standing(&[forged], NOW), OfferStanding::Contradicted);
+}

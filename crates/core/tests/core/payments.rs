@@ -158,3 +158,20 @@ fn an_answer_echoes_the_challenge_in_v2_and_the_names_in_v1() {
     let payment = Payment::answering(&v1, &entry, payload).unwrap();
     assert_eq!(payment, in_v1(&deal().unreceipted()).payment);
 }
+
+#[test]
+fn a_draft_commitment_is_matched_to_the_attempt_that_it_opens_to() {
+    let (salt, token, payer) = (Digest::sha256("salt"), testing::usdc().address, deal().payer());
+    let tag = b"x402-receipt-authorization/0\0eip3009\0";
+    let parts = [tag, token.as_slice(), payer.as_slice(), &deal().nonce.0, &salt.0];
+    let draft = Claims::Draft3827(honest_receipt().to_stock(), Digest::sha256(parts.concat()));
+    let place = "/settlement/extensions/offer-receipt/info/authorizationSalt";
+    let evidence =
+        changed(&receipted(deal().unreceipted(), &seller(), draft), [(place, to_json(&salt))]);
+    let purchase = Purchase {
+        payment: Some(Deal::new("second").payment()),
+        other_attempts: vec![deal().payment()],
+        ..evidence.into()
+    };
+    assert_report(&verify(&purchase), "unproven: payment pass ok");
+}

@@ -178,4 +178,6 @@ fn a_verifier_shows_what_it_trusts_and_requires() {
         (&verifier.trust().pinned[..], verifier.required()),
         (&[seller().id().clone()][..], required)
     );
+    let report = verifier.verify(&deal().evidence(&seller()), NOW);
+    assert_eq!((report.signer(), report.required()), (Some(seller().id()), required));
 }

@@ -30,11 +30,12 @@ fn an_unpaid_sale_keeps_only_a_key_that_it_took_from_an_earlier_one() {
         let claim = Sale {
             remeasures,
             holds_key,
+            answer: Some(FACTS),
             pending: Some(TRANSACTION),
             ..sale(running(US, LATER), KEYED)
         };
         let sale = claim.given_up(US, "left").unwrap();
-        assert_eq!(sale.pending, None);
+        assert_eq!((sale.pending, sale.answer), (None, None));
         sale.holds_key
     };
     assert_eq!(
@@ -43,6 +44,7 @@ fn an_unpaid_sale_keeps_only_a_key_that_it_took_from_an_earlier_one() {
     );
     let displaced = sale(running(THEM, NOW), KEYED).displaced();
     assert_eq!((displaced.phase, displaced.holds_key), (unpaid("abandoned"), false));
+    assert!(!sale(released(NOW, 0), KEYED).displaced().holds_key);
 }
 
 #[test]
@@ -104,4 +106,28 @@ fn a_release_is_taken_back_only_while_its_window_is_open() {
         [released(LATER, 3), released(NOW, 0), OWED].map(reopened),
         [Some(OWED), None, None]
     );
+}
+
+#[test]
+fn one_retry_at_a_time_may_settle() {
+    let resettling = |phase| after(phase, |sale| sale.resettling(US, NOW));
+    assert_eq!(resettling(settling(1, THEM, NOW)), Some(settling(2, US, NOW.plus(LEASE))));
+    assert_eq!(resettling(settling(1, THEM, LATER)), None);
+}
+
+#[test]
+fn a_payment_that_may_be_anothers_sale_needs_the_operators_word() {
+    let paid = |maybe_spent_elsewhere| {
+        let doubt = Phase::Settling(Doubt { maybe_spent_elsewhere, ..DOUBT });
+        after(doubt, |sale| sale.after_chain(&ChainShows::Paid(TRANSACTION), NOW))
+    };
+    assert_eq!([false, true].map(paid), [Some(OWED), Some(WITHHELD)]);
+    let vouched = |named| after(Phase::Settling(DOUBT), |sale| sale.vouched_for(named));
+    assert_eq!([None, Some(&TRANSACTION)].map(vouched), [None, Some(OWED)]);
+}
+
+#[test]
+fn each_replay_is_counted() {
+    let replayed = after(released(LATER, 1), |sale| sale.released(Recovery::default(), NOW));
+    assert_eq!(replayed, Some(released(LATER, 2)));
 }

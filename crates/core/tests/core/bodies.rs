@@ -126,3 +126,13 @@ fn a_body_that_only_mentions_a_bundle_has_none() {
         assert_eq!(to_json(&report).get("evidenceBundle"), None, "{body}");
     }
 }
+
+#[test]
+fn a_pass_says_whether_the_bytes_or_their_canonical_form_were_hashed() {
+    for encoding in [HashEncoding::Raw, HashEncoding::Jcs] {
+        let hash = ResponseHash::under(encoding, &deal().answer).unwrap();
+        let report = verify(&deal().evidence_claiming(&seller(), |it| it.response_hash = hash));
+        let message = &report.check(CheckName::Response).message;
+        assert_eq!(message.contains("canonical"), encoding == HashEncoding::Jcs, "{message}");
+    }
+}

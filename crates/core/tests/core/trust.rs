@@ -181,3 +181,10 @@ fn a_verifier_shows_what_it_trusts_and_requires() {
     let report = verifier.verify(&deal().evidence(&seller()), NOW);
     assert_eq!((report.signer(), report.required()), (Some(seller().id()), required));
 }
+
+#[test]
+fn a_wrong_signer_is_shown_beside_the_pinned_key() {
+    let report = pinning(&payee()).verify(&deal().evidence(&seller()), NOW);
+    let message = &report.check(CheckName::Signer).message;
+    assert!([seller(), payee()].iter().all(|key| message.contains(key.id().as_str())), "{message}");
+}

@@ -263,3 +263,19 @@ fn purchases_leave_before_the_archive_ends() {
     assert!(input.position() < 10 << 20);
     assert_eq!(all(input.into_inner()).len(), 40);
 }
+
+#[test]
+fn attempts_with_too_much_traffic_between_them_are_reported_apart() {
+    let sold = Sold::new("a");
+    let purchases = |mebibytes: usize| {
+        let large = |n: usize| Deal { answer: vec![b'x'; 1 << 20], ..Deal::new(&n.to_string()) };
+        let mut entries = vec![lost(&sold)];
+        entries.extend((0..mebibytes).map(large).map(|mut deal| {
+            deal.request.url += "&other";
+            paid(&Sold::of(deal))
+        }));
+        entries.push(paid(&sold));
+        verdicts(har(&entries)).len() - mebibytes
+    };
+    assert_eq!([2, 9].map(purchases), [1, 2]);
+}

@@ -133,3 +133,24 @@ async fn a_reply_past_the_limit_is_refused() {
     let error = wordy.await.node.find(&query(&deal(&chain))).await.unwrap_err();
     assert!(error.to_string().contains(&LIMIT.to_string()), "{error}");
 }
+
+#[tokio::test]
+#[ignore = "waits out the limits, which takes about a minute"]
+async fn a_node_that_stays_busy_or_silent_is_given_up_on() {
+    let chain = chain();
+    let query = query(&deal(&chain));
+    let busy = Provider::start(&chain, |_, reply| refuse(reply, 429, -32005, "slow down")).await;
+    // The kernel accepts the connection, and nothing ever reads it.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let silent = x402_receipt_chain::Node::new(Network::BASE, url.parse().unwrap());
+
+    let (refused, unanswered) = tokio::join!(busy.node.find(&query), silent.find(&query));
+    // On a slow machine, the minute that a look-up has may end before its eight retries.
+    assert!(
+        matches!(refused, Err(NodeError::Busy(_) | NodeError::TimedOut) | Ok(OnChain::Unknown(_))),
+        "{refused:?}"
+    );
+    assert!((2..=9).contains(&busy.take_calls().len()));
+    assert_eq!(unanswered, Err(NodeError::TimedOut));
+}

@@ -130,3 +130,16 @@ fn the_page_filters_in_a_browser_and_loads_nothing() {
     );
     assert!(page.contains("<title>x402 audit"));
 }
+
+#[test]
+fn findings_past_what_is_shown_are_counted() {
+    let mut world = World::new();
+    for _ in 0..251 {
+        world.honest(1);
+    }
+    let shown = world.audit("--html audit.html --csv rows.csv").stdout;
+    assert!(shown.contains("unconfirmed (251)") && shown.contains("and 241 more"), "{shown}");
+    let page = world.home.read("audit.html");
+    assert!(page.matches("<article").count() == 250 && page.contains("lists all 251"));
+    assert_eq!(world.home.read("rows.csv").lines().count(), 1 + 251);
+}

@@ -145,21 +145,24 @@ pub async fn release_again(ledger: &Ledger, record: Record) -> Result<Evidence, 
     let books = LedgerBooks { ledger: ledger.clone(), issuer: None, nodes: HashMap::new() };
     // Stored again in the same write, in case the window closes and it is purged meanwhile.
     let answer = ledger.answer(record.key()).await?.ok_or(OperatorError::NotReplayable)?;
-    match step(&books, record, Some(&answer), |sale| sale.reopened(books.now())).await {
-        Ok((evidence, true)) => Ok(evidence),
-        Ok((_, false)) | Err(OperatorError::NotReleasable) => Err(OperatorError::NotReplayable),
-        Err(error) => Err(error),
+    match step(&books, record, Some(&answer), |sale| sale.reopened(books.now())).await? {
+        (evidence, true) => Ok(evidence),
+        (_, false) => Err(OperatorError::NotReplayable),
     }
 }
 
-/// Takes a step of a gate's sale, and returns its evidence and whether the step applied.
+/// Takes a step of a gate's sale, and returns its evidence and whether the step applied. None
+/// applies to a record that no gate wrote.
 async fn step(
     books: &LedgerBooks,
     record: Record,
     answer: Option<&StoredAnswer>,
     step: impl Fn(&Sale) -> Option<Sale> + Sync,
 ) -> Result<(Evidence, bool), OperatorError> {
-    let mut row = to_row(record).map_err(|_| OperatorError::NotReleasable)?;
+    let mut row = match to_row(record) {
+        Ok(row) => row,
+        Err(foreign) => return Ok((foreign.evidence, false)),
+    };
     let applied = advance(books, &mut row, answer, step).await;
     Ok((
         row.papers.evidence,

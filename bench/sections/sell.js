@@ -2,7 +2,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { RECEIPT, RUST } from '../support/bench.js';
-import { familyCpu, latencies, Market } from '../support/market.js';
+import { familyCpu, latencies, Market, withWarmUp } from '../support/market.js';
 import { figure } from '../support/report.js';
 
 /** @typedef {import('../support/bench.js').Bench} Bench */
@@ -159,7 +159,7 @@ export async function postgres(bench) {
   const file = await sellers.add('`receipt serve`, SQLite', await market.binary(), count);
   const [shop, idle] = [await market.binary({ ledger: url }), familyCpu(postmaster)];
   const shared = await sellers.add('`receipt serve`, PostgreSQL', shop, count);
-  const sales = count + Math.ceil(count / 4);
+  const sales = withWarmUp(count);
   const perCpu = sales / (familyCpu(postmaster) - idle);
   const size = `SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables`;
   const kilobytes = Number(execFileSync('psql', ['-XAtc', size, url])) / sales / 1000;

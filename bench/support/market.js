@@ -27,17 +27,31 @@ const CONNECTIONS = 32;
 const BATCH = 10_000;
 
 /**
+ * The user and system seconds of a process, and then those of its dead children.
+ * @param {string | number | undefined} pid
+ * @returns {number[]}
+ */
+function cpuTimes(pid) {
+  const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 15);
+  return ticks.map((count) => Number(count) / 100);
+}
+
+/**
+ * How many sales `Market.load` makes to measure `count`, with those that warm the shop up.
+ * @param {number} count
+ * @returns {number}
+ */
+export const withWarmUp = (count) => count + Math.ceil(count / 4);
+
+/**
  * The CPU seconds and the peak memory of a running program, so far.
  * @param {Program} program
  * @returns {{ cpu: number, megabytes: number }}
  */
 function usageOf({ child: { pid } }) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8')
-    .split(') ')[1]
-    .split(' ')
-    .slice(11);
+  const [user, system] = cpuTimes(pid);
   const kilobytes = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
-  return { cpu: (Number(user) + Number(system)) / 100, megabytes: Number(kilobytes) / 1024 };
+  return { cpu: user + system, megabytes: Number(kilobytes) / 1024 };
 }
 
 /**
@@ -46,9 +60,8 @@ function usageOf({ child: { pid } }) {
  * @returns {number}
  */
 export function familyCpu(pid) {
-  const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 15);
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? [];
-  const seconds = [...ticks.map((it) => Number(it) / 100), ...children.map(familyCpu)];
+  const seconds = [...cpuTimes(pid), ...children.map(familyCpu)];
   return seconds.reduce((sum, part) => sum + part);
 }
 
@@ -230,8 +243,7 @@ export class Market {
       const grown = megabytes - before.megabytes;
       return { perCpu: count / (cpu - before.cpu), perWall: count / spent.wall, megabytes, grown };
     };
-    const warming = Math.ceil(count / 4);
-    await sell(warming);
+    await sell(withWarmUp(count) - count);
     return sell(count);
   }
 
@@ -250,7 +262,7 @@ export class Market {
       String(ledger),
       this.key.id,
     ]);
-    assert.equal(Number(this.bench.home.read('out')), count + Math.ceil(count / 4));
+    assert.equal(Number(this.bench.home.read('out')), withWarmUp(count));
   }
 }
 

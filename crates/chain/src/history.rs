@@ -131,7 +131,6 @@ pub struct History {
     by_nonce: Vec<usize>,
     /// How many payments a payer has in a transaction, where that is more than one.
     batched: HashMap<(Digest, Address), usize>,
-
     distrusted: u64,
     passed_over: HashSet<Address>,
 }

@@ -150,9 +150,11 @@ impl Verifier {
         let settlement = match (query.as_ref().zip(on_chain.as_ref()), chain) {
             (Some((query, found)), _) => {
                 // The mark of a replay is unsigned, and cannot excuse the payment that was signed for.
-                let named = claims.and_then(Claims::bound).map(BoundReceipt::payment_id);
-                let is_named = payment.passed() || named.as_ref() == Some(&query.id);
-                settlement::check_settlement(held.is_replay() && !is_named, query, found)
+                let names_it = |receipt: &BoundReceipt| receipt.payment_id() == query.id;
+                let is_replay = held.is_replay()
+                    && !payment.passed()
+                    && !claims.and_then(Claims::bound).is_some_and(names_it);
+                settlement::check_settlement(is_replay, query, found)
             }
             (None, Some(_)) => Check::unproven(
                 Code::NotSupplied,

@@ -220,7 +220,7 @@ fn conclusion(report: &Report) -> String {
     }
 }
 
-/// What to require of a kind of receipt that can never pass the default checks.
+/// What else to require: the chain, or less of a receipt that can never pass the default checks.
 fn hint(report: &Report) -> Option<&'static str> {
     if is_unconfirmed(report) {
         return Some("to make the verdict depend on the chain, add settlement to --require");
